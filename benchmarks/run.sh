@@ -56,7 +56,7 @@ output=$(mktemp -d "${MRJOIN_BENCH_TMPFS:-/dev/shm}/mrjoin-bench.XXXXXX")
 spills=$(mktemp -d "$cache/spills.XXXXXX")
 
 launch=()
-if grep -q ^hadoop/ <<<"$cases"; then
+if grep -q ^hadoop <<<"$cases"; then
     if ! "$cluster" status &>/dev/null; then
         started_cluster=yes
         "$cluster" start

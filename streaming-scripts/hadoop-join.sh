@@ -128,8 +128,8 @@ if [[ $job ]]; then
     cp -- "$job" "$scratch/job"
     ship "$scratch/job" mrjoin-job.json
     job_flag=' --job mrjoin-job.json'
-    # --order-by adds a third key field. The tasks check this setting against the job file.
-    if grep -Eq '"order_by": *[{"]' "$scratch/job"; then key_fields=3; fi
+    # --order-by adds a third key field to a row's own line. The mappers check this setting.
+    if [[ -z $pack ]] && grep -Eq '"order_by": *[{"]' "$scratch/job"; then key_fields=3; fi
 fi
 choose_inputs
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs one join in DuckDB, Polars or ClickHouse, and writes the bytes that mrjoin would."""
+"""Runs one join in one of the engines, and writes the bytes that mrjoin would."""
 
 from importlib import import_module
 

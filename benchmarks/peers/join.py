@@ -44,6 +44,8 @@ class Join:
     order_by: str | None
     memory: str | None
     crlf: bool
+    # The folder on HDFS that has copies of both sides.
+    copies: str | None
     output: str
 
     @property
@@ -71,7 +73,7 @@ class Join:
 
 def parse_arguments() -> Join:
     parser = argparse.ArgumentParser()
-    parser.add_argument("engine", choices=["DuckDB", "Polars", "ClickHouse"])
+    parser.add_argument("engine", choices=["DuckDB", "Polars", "ClickHouse", "Spark"])
     parser.add_argument("stations", type=Path)
     parser.add_argument("records", type=Path)
     parser.add_argument("--widths", type=int, nargs=2, required=True, help="columns of each side")
@@ -84,6 +86,7 @@ def parse_arguments() -> Join:
     parser.add_argument("--sorted", action="store_true")
     parser.add_argument("--order-by", type=int)
     parser.add_argument("--memory", help="such as 256M; for DuckDB")
+    parser.add_argument("--copies", help="a folder on HDFS; for Spark")
     parser.add_argument("-o", dest="output", required=True)
     flags = parser.parse_args()
 
@@ -115,5 +118,6 @@ def parse_arguments() -> Join:
         order_by=flags.order_by and f"r{flags.order_by}",
         memory=flags.memory,
         crlf=crlf,
+        copies=flags.copies,
         output=flags.output,
     )

@@ -115,14 +115,16 @@ fn a_job_file_carries_headers_and_order_by_across_splits() {
     sandbox.write("r", format!("id,day\r\n{}", days.collect::<String>()));
     sandbox.run("mrjoin job s r --key id --order-by day:n:r --format csv > 'my job'").succeeds();
 
-    let outcome = join_locally(&sandbox, "s r", "--job 'my job' -D fs.local.block.size=512");
     let mut expected = "id,name,day\n".to_owned();
     for (id, name) in ["even", "odd"].into_iter().enumerate() {
         for day in (1..=300).rev().filter(|day| day % 2 == id) {
             writeln!(expected, "{id},{name},{day}").unwrap();
         }
     }
-    assert_eq!(outcome.succeeds().stdout, expected);
+    for pack in ["", "--pack"] {
+        let flags = format!("--job 'my job' {pack} -D fs.local.block.size=512");
+        assert_eq!(join_locally(&sandbox, "s r", &flags).succeeds().stdout, expected, "{pack}");
+    }
 }
 
 #[test]

@@ -96,6 +96,18 @@ fn every_strategy_with_direct_io() {
 
 #[test]
 #[ignore = "needs the development cluster"]
+fn ordered_rows_come_from_one_task_or_from_packed_lines() {
+    let stage = Stage::after("sed -i '90,$d' s.csv");
+    let flags = "--how left --sorted --order-by day:n";
+    let expected = stage.run(&format!("mrjoin join s.csv r.csv {flags}")).succeeds().stdout;
+    for way in ["", "--io streaming", "--io direct --reducers 1"] {
+        stage.run(&format!("{JOIN} {flags} {way} -o $H/out --overwrite")).succeeds();
+        assert_eq!(stage.folder.parts("out"), expected, "{way}");
+    }
+}
+
+#[test]
+#[ignore = "needs the development cluster"]
 fn local_files_are_sent_and_the_result_is_fetched() {
     let stage = Stage::new();
     stage
@@ -244,6 +256,7 @@ fn killed_attempts_are_retried_and_leave_no_trace() {
     // mode, so the driver must start again before Hadoop can retry.
     let die = "real || exit; [[ $attempt != *_000000_0 ]] || kill -KILL $$";
     survives(die, "--io direct -D mapreduce.job.maps=2", &["out/part-00000", "out/part-00001"]);
+    survives(die, "--order-by 2", &["out/part-00000"]);
     let die_midway =
         "[[ $attempt != *_000000_0 ]] && { real; exit; }; head -n 50 | real; kill -KILL $$";
     survives(

@@ -43,6 +43,32 @@ fn a_side_may_be_a_directory_a_glob_or_a_pipe() {
 }
 
 #[test]
+fn parts_that_are_decompressed_ahead_keep_their_order_and_their_errors() {
+    let (sandbox, mut random) = (Sandbox::with_sides("1,a\n", ""), fastrand::Rng::with_seed(1));
+    let mut records = String::new();
+    // The second size is that of a chunk.
+    for (number, rows) in [5_000, 16_384, 1, 40_000, 9_000, 5_000].into_iter().enumerate() {
+        let text: String =
+            (0..rows).map(|_| format!("1,{:013x}\n", random.u64(..1 << 52))).collect();
+        sandbox.write(format!("parts/{number}"), &compressed(&text)[number % 3].1);
+        records += &text;
+    }
+    let expected = sandbox.write("R", records).run("mrjoin join S R").succeeds().stdout;
+    let joins = [
+        "--threads 1",
+        "--threads 3",
+        "--threads 2 --memory 16M",
+        "--threads 2 --runner sort --io direct",
+    ]
+    .map(|flags| format!("mrjoin join S parts {flags}"));
+    joins
+        .iter()
+        .for_each(|join| assert!(sandbox.run(join).succeeds().stdout == expected, "{join}"));
+    sandbox.run("truncate -s -3 parts/3; truncate -s 40000 parts/4").succeeds();
+    sandbox.each_fails(&joins, &["parts/3", "truncated"]);
+}
+
+#[test]
 fn compression_is_known_by_its_bytes_and_every_member_is_read() {
     for (extension, bytes) in compressed("1,a\n") {
         let sandbox = Sandbox::with_sides(bytes.repeat(2), "1,x\n");

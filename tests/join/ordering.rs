@@ -16,21 +16,37 @@ fn order_by_sorts_the_records_of_each_key() {
     ] {
         let expected = lines(4, |n| format!("1,a,{}", values[n])) + "2,b,7\n";
         let flags = format!("--order-by={order} --format=csv");
-        for route in routes::all(&flags).iter().filter(|route| !route.contains("--pack")) {
-            sandbox.run(route).prints(&expected);
+        for route in routes::all(&flags) {
+            sandbox.run(&route).prints(&expected);
         }
     }
 }
 
 #[test]
-fn order_by_refuses_packing_and_words() {
-    let sandbox = Sandbox::with_sides("1,a\n", "1,5\n1,6\n1,7\n1,warm\n");
-    sandbox.run("record-mapper --order-by 2 --pack < R").fails_naming(&["--pack"]).exits_with(2);
-    for flag in ["--order-by 2", "--sorted"] {
-        let script = format!("mrjoin job S R {flag} > job; record-mapper --job job --pack < R");
-        sandbox.run(&script).fails_naming(&["drop --pack"]);
+fn order_by_rejects_words_in_their_place_among_other_faults() {
+    let sandbox = Sandbox::with_sides("1,a\n", "1,5\n1,6\n1,7\n1,warm\n 1,cold\n1\n1,\"4\"\n");
+    sandbox.each_fails(&routes::unsettled("--order-by=2:n"), &["line 4", "not a number"]);
+    sandbox
+        .run("mrjoin join S R --order-by 2:n --max-bad-rows 3 --rejects bad --format csv; cat bad")
+        .prints("1,a,4\n1,a,5\n1,a,6\n1,a,7\n1,warm\n 1,cold\n1\n");
+}
+
+#[test]
+fn orders_of_any_length_sort_alike_on_every_route() {
+    let mut cells: Vec<_> = [0, 1, 7, 8, 127, 128, 255, 256]
+        .iter()
+        .flat_map(|&len| ["", "a", "北"].map(|end| "x".repeat(len) + end))
+        .collect();
+    cells.dedup();
+    for key in ["1".to_owned(), "1".repeat(253), "1".repeat(254), "1".repeat(255)] {
+        let records = lines(cells.len(), |n| format!("{key},{},0", cells[n * 7 % cells.len()]));
+        let sandbox = Sandbox::with_sides(format!("{key},s\n"), records);
+        let mut sorted = cells.clone();
+        sorted.sort();
+        for route in routes::all("--order-by=2 --format=csv --no-header") {
+            sandbox.run(&route).prints(lines(sorted.len(), |n| format!("{key},s,{},0", sorted[n])));
+        }
     }
-    sandbox.each_fails(&routes::unsettled("--order-by=2:n")[..1], &["line 4", "not a number"]);
 }
 
 fn shuffled() -> Sandbox {
@@ -51,6 +67,23 @@ fn sorted_rows_are_in_byte_order_of_the_key() {
             sandbox.run(&format!("mrjoin join S R --how full --sorted {flags}")).succeeds();
         assert!(output.stdout.lines().is_sorted_by_key(|row| row.split_str("\t").next()));
         assert!(sorted_lines(&output.stdout) == expected);
+    }
+}
+
+#[test]
+fn the_reducer_sorts_packed_rows_in_any_memory() {
+    let sandbox = shuffled();
+    sandbox.run("seq -f '%g,s' 2500 > S").succeeds();
+    for flags in ["--how full --sorted --order-by 2:n:r", "--how left-anti --sorted"] {
+        let expected = sandbox.run(&format!("mrjoin join S R {flags}")).succeeds().stdout;
+        for (pack, memory) in [("--pack", "160M"), ("--pack=1", "64K"), ("--pack=9000", "1M")] {
+            let map =
+                format!("station-mapper --job job {pack} < S; record-mapper --job job {pack} < R");
+            let reduce = format!("join-reducer --job job --memory {memory}");
+            let pipe =
+                format!("mrjoin job S R {flags} > job; {{ {map}; }} | LC_ALL=C sort | {reduce}");
+            assert!(sandbox.run(&pipe).succeeds().stdout == expected, "{pipe}");
+        }
     }
 }
 

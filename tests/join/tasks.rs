@@ -55,6 +55,10 @@ fn settings_that_would_separate_the_sides_name_the_option_to_add() {
     }
     let ordered = format!("{MAP} {GROUPING} record-mapper --order-by 2 < R");
     sandbox.run(&ordered).fails_naming(&["stream.num.map.output.key.fields=3"]);
+    sandbox.run(&format!("{ordered} --pack")).succeeds();
+    sandbox
+        .run(&format!("{} --pack", ordered.replace("fields=2", "fields=3")))
+        .fails_naming(&["key.fields=2"]);
 }
 
 #[test]

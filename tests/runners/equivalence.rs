@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::{assert_same_counts, assert_tidy, joined, with_tables};
+use super::{assert_same_counts, assert_tidy, joined, stats, with_tables};
 use crate::support::{Sandbox, sorted_lines};
 
 const KINDS: [&str; 8] =
@@ -54,6 +54,39 @@ fn every_kind_is_right_or_refused_up_front() {
             assert_like_local(&sandbox, &join, &every_way());
         }
     }
+}
+
+#[test]
+fn one_task_does_what_would_otherwise_need_a_shuffle() {
+    let sandbox = with_tables();
+    sandbox.write("none", "").run("seq -f '站%g,x' 100000 > big").succeeds();
+    let has_reducers = |arguments: &str| {
+        let explained =
+            sandbox.run(&format!("mrjoin explain {arguments} --runner sort")).succeeds();
+        explained.stdout.contains_str("Load per reducer")
+    };
+    for join in [
+        "s.csv r.csv --how full --format csv",
+        "s.csv r.csv --how left-anti",
+        "s.csv r.csv --order-by day:n",
+        "s.csv s.csv --how full",
+        "s.csv none --how full",
+        "big r.csv --how full --memory 1M",
+    ] {
+        assert!(!has_reducers(join), "{join}");
+        assert_like_local(&sandbox, join, &["--runner sort"]);
+        assert!(stats(&sandbox)["stations"]["matched"].is_u64(), "{join}");
+        for flag in
+            ["--io streaming", "-D mapreduce.job.maps=2", "--reducers 1", "--strategy reduce"]
+        {
+            assert!(has_reducers(&format!("{join} {flag}")), "{join} {flag}");
+        }
+    }
+    // A sparse file is enough for a plan.
+    sandbox
+        .run("for n in {1..99}; do tail -n +2 r.csv; done > huge; truncate -s 5G huge")
+        .succeeds();
+    assert!(has_reducers("s.csv huge --how full"));
 }
 
 #[test]
@@ -194,7 +227,12 @@ fn order_by_matches_the_local_runner_byte_for_byte() {
     sandbox.run("head -n 90 s.csv > unique.csv").succeeds();
     let join = "mrjoin join unique.csv r.csv --sorted --order-by day:n";
     let expected = sandbox.run(join).succeeds().stdout;
-    for way in [ways(&["reduce", "merge", "auto"]), vec!["--strategy merge".into()]].concat() {
+    for way in [
+        ways(&["reduce", "merge", "auto"]),
+        vec!["--strategy merge".into(), "--runner sort".into()],
+    ]
+    .concat()
+    {
         assert_eq!(sandbox.run(&format!("{join} {way}")).succeeds().stdout, expected, "{way}");
     }
     sandbox

@@ -11,7 +11,7 @@ pub fn cases() -> Vec<Case> {
     let than_java = |times| FasterThan(JAVA_REDUCE.into(), times);
 
     let data = DEFAULT.records(100_000_000);
-    let peers = [java_reduce(data, 4), java_broadcast(data), spark(data, "broadcast")];
+    let peers = [java_reduce(data, 4), java_broadcast(data), spark(data, "")];
     let case = |name, ours| Case::new(name, ours, Check::Generator).against(peers.clone());
     let mut cases = vec![
         case("100m-auto-streaming", job(data, "auto", "streaming")).target(than_java(2.5)),
@@ -21,7 +21,7 @@ pub fn cases() -> Vec<Case> {
         case("100m-local", join(data, "").read_by("hadoop fs -cat $HDFS/out")).target(Faster(4.0)),
     ];
 
-    let peers = [java_reduce(LARGE, 2), spark(LARGE, "shuffle_hash")];
+    let peers = [java_reduce(LARGE, 2), spark(LARGE, "")];
     let case = |name, ours| Case::new(name, ours, Check::Generator).against(peers.clone());
     let reduce = job(LARGE, "reduce", "streaming");
     cases.extend([
@@ -33,7 +33,7 @@ pub fn cases() -> Vec<Case> {
     let data = LARGE.size(20_000_000, 40_000_000);
     cases.push(
         Case::new("40m-auto-direct", job(data, "auto", "direct"), Check::Generator)
-            .against([java_reduce(data, 2), spark(data, "shuffle_hash")])
+            .against([java_reduce(data, 2), spark(data, "")])
             .target(than_java(3.0))
             .target(FasterThan(SPARK.into(), 1.0)),
     );
@@ -52,7 +52,7 @@ fn on_hdfs(label: &'static str, data: Data, command: String) -> Contender {
         .read_by("hadoop fs -cat $HDFS/out/part-'*'")
 }
 
-fn join(data: Data, flags: &str) -> Contender {
+pub fn join(data: Data, flags: &str) -> Contender {
     on_hdfs("mrjoin", data, format!("mrjoin join $HDFS/$S $HDFS/$R -o $HDFS/out {flags}"))
 }
 
@@ -84,6 +84,12 @@ fn java_broadcast(data: Data) -> Contender {
     java("Java broadcast", data, "broadcast 2")
 }
 
-fn spark(data: Data, hint: &str) -> Contender {
-    on_hdfs(SPARK, data, format!("spark_join.py {hint} $HDFS/$S $HDFS/$R $HDFS/out"))
+pub fn spark(data: Data, flags: &str) -> Contender {
+    let (left, right) = data.rows.widths();
+    let places = "--copies $HDFS -o $HDFS/out";
+    on_hdfs(
+        SPARK,
+        data,
+        format!("engines.py {SPARK} $S $R {flags} --widths {left} {right} {places}"),
+    )
 }

@@ -21,6 +21,7 @@ pub fn all() -> Vec<(String, Case)> {
         ("scale", local::scale()),
         ("wide", wide::cases()),
         ("hadoop", hadoop::cases()),
+        ("hadoop-wide", wide::on_hadoop()),
     ];
     let named = |(suite, cases): (&'static str, Vec<Case>)| {
         cases.into_iter().map(move |case| (format!("{suite}/{}", case.name), case))
@@ -72,6 +73,16 @@ fn against_engines(name: impl Into<String>, ours: Contender, flags: &str) -> Cas
     let data = ours.data;
     let peers =
         ENGINES.map(|label| engine(label, data, data.rows.widths(), &format!("$S $R {flags}")));
+    against(name, ours, peers, flags)
+}
+
+/// Our command against `peers`, all doing the join that `flags` describe.
+fn against(
+    name: impl Into<String>,
+    ours: Contender,
+    peers: impl IntoIterator<Item = Contender>,
+    flags: &str,
+) -> Case {
     let generator_knows = ["", "--sorted", "--key 1,2", "--ignore-case", "--sorted --order-by 2"];
     let check = if generator_knows.contains(&flags) { Check::Generator } else { Check::Peers };
     let order = match (flags.contains("--sorted"), flags.contains("--order-by 2")) {

@@ -1,6 +1,6 @@
 //! Shapes and features that have no target, through each interface, to find the worst gaps.
 
-use super::{PARTS, SORT, against_engines, local_join, mrjoin};
+use super::{PARTS, SORT, against, against_engines, hadoop, local_join, mrjoin};
 use crate::case::{Case, Contender};
 use crate::data::{DEFAULT, Data, Storage};
 use crate::rows::{Draw, Key, Shape};
@@ -45,10 +45,15 @@ pub fn cases() -> Vec<Case> {
     cases
 }
 
-/// Packed, unless the rows must be in order.
+pub fn on_hadoop() -> Vec<Case> {
+    let case = |(name, data, flags): (&str, Data, &str)| {
+        let ours = hadoop::join(data, &format!("{flags} --runner hadoop"));
+        against(name, ours, [hadoop::spark(data, flags)], flags)
+    };
+    JOINS.map(case).into()
+}
+
 fn pipe(data: Data, flags: &str) -> Contender {
-    let (flags, pack) =
-        flags.strip_prefix("--sorted ").map_or((flags, "--pack"), |rest| (rest, ""));
     let records = match data.storage {
         Storage::Plain => "<$R",
         Storage::Gzip => "gzip -dc $R |",
@@ -60,7 +65,7 @@ fn pipe(data: Data, flags: &str) -> Contender {
         data,
         format!(
             "mrjoin job $S $R {flags} >$WORK/job; \
-             {{ station-mapper {job} {pack} <$S; {records} record-mapper {job} {pack}; }} \
+             {{ station-mapper {job} --pack <$S; {records} record-mapper {job} --pack; }} \
              | {SORT} | join-reducer {job} >$OUT"
         ),
     )

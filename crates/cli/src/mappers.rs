@@ -67,7 +67,7 @@ pub struct RecordMapper {
 #[derive(Args)]
 struct MapperFlags<const SIDED: bool> {
     /// Send many rows in each line, hashed into N buckets; both mappers need the same N
-    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, conflicts_with = "order_by")]
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = DEFAULT_BUCKETS.to_string())]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=MAX_BUCKETS as i64))]
     pack: Option<u32>,
@@ -190,12 +190,9 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
     }
 
     fn map(&self, side: Side) -> Result<()> {
-        ensure!(
-            self.flags.pack.is_none() || !self.job.as_ref().is_some_and(|job| job.sorted),
-            "the job is --sorted, which needs a line per row; drop --pack"
-        );
         let keying = self.job.as_ref().map_or(self.flags.keying.keying(), |job| job.keying.clone());
-        self.task.iter().try_for_each(|task| task.check_grouping(keying.key_fields()))?;
+        let key_fields = keying.key_fields(self.flags.pack.is_some());
+        self.task.iter().try_for_each(|task| task.check_grouping(key_fields))?;
         let (stdin, rejects) = (Stdin::open()?, self.rejects(&[])?);
         let _heartbeat = self.task.as_ref().map(|_| stdin.heartbeat());
         let (input, layout) = self.open(stdin, side)?;
@@ -263,8 +260,10 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
             rejects: &rejects,
             resources: &self.resources,
         };
-        let feeds =
-            Sides { stations: stations.into_feed(), records: Feed::of_one(&layout, records) };
+        let feeds = Sides {
+            stations: stations.into_feed(&self.resources),
+            records: Feed::of_one(&layout, records),
+        };
         let Some(task) = &self.task else {
             let counters = run.join(feeds, Output::Whole(&mut Stdout::open()?))?.counters;
             self.report(Side::Records, counters, &rejects);

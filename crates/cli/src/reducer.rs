@@ -43,11 +43,10 @@ pub fn run() -> Result<()> {
         note_unmatched("join-reducer", reducer.run(stdin, stdout, &resources)?);
         return Ok(());
     };
-    // Without a job, only the mappers know whether the key has a third field.
-    let has_third_field = task.setting("stream.num.map.output.key.fields") == Some("3");
-    task.check_grouping(
-        job.as_ref().map_or(2 + usize::from(has_third_field), |job| job.keying.key_fields()),
-    )?;
+    // Only the mappers know whether their lines have a third key field, and they check for it.
+    let may_have_third = job.as_ref().is_none_or(|job| job.keying.order_by.is_some());
+    let has_third = may_have_third && task.setting("stream.num.map.output.key.fields") == Some("3");
+    task.check_grouping(2 + usize::from(has_third))?;
     let _heartbeat = stdin.heartbeat();
     reducer.run(stdin, ThroughHadoop::new(stdout, &task, &reducer.shaping)?, &resources)?.report();
     Ok(())

@@ -49,6 +49,10 @@ impl Dataset {
         Ok(())
     }
 
+    pub fn estimate(&self) -> Estimate {
+        Estimate { bytes: self.bytes, rows: self.rows }
+    }
+
     /// The memory that a look-up table of it takes.
     pub(crate) fn table_bytes(&self) -> u64 {
         table_size(self.bytes, self.rows)

@@ -46,7 +46,7 @@ pub fn prepare(
     };
     let counters = write_parts(
         &job,
-        source.into_feed(),
+        source.into_feed(resources),
         arrangement,
         partitions,
         directory,

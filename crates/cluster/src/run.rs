@@ -164,6 +164,7 @@ impl Execution<'_> {
                     memory: (resources.memory / 2).min(mrjoin_harness::Options::default().memory),
                     temp_dir: self.places.shared.path.clone(),
                     quiet: true,
+                    links_programs: true,
                 };
                 mrjoin_harness::run(
                     &arguments.into_iter().map(OsString::from).collect::<Vec<_>>(),

@@ -1,15 +1,21 @@
 //! Which way to bring the sides together, and why.
 
 use anyhow::{Result, bail, ensure};
+use mrjoin_join::engine::Holding;
 use mrjoin_join::job::{Job, Side, Sides};
 use mrjoin_join::parse::visit_sample;
+use mrjoin_local::plan::{Plan, strategy_name};
 use mrjoin_local::report::{counted, size};
-use mrjoin_storage::Input;
+use mrjoin_local::source::Estimate;
+use mrjoin_storage::{Input, Location};
 use mrjoin_table::blocks::Origin;
 use mrjoin_table::open::Opened;
 
+use crate::plan::io::obstacle_to_direct;
+use crate::plan::places::remote_parent;
+use crate::plan::tuning::Tuning;
 use crate::prepared::KeyHash;
-use crate::{Dataset, Options};
+use crate::{Dataset, Goal, Io, Options};
 
 /// Both sides of a merge need the same number, so the default cannot depend on a side's size.
 pub const DEFAULT_PARTITIONS: usize = 4;
@@ -25,8 +31,15 @@ pub enum Strategy {
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
     Reduce,
-    Broadcast { held: Side },
+    Broadcast {
+        held: Side,
+    },
     Merge(Pairing),
+    /// One task does the whole join, as the local runner would.
+    Alone {
+        held: Side,
+        partitioned: bool,
+    },
 }
 
 /// How the parts of a merge pair up.
@@ -49,22 +62,23 @@ impl Method {
             Self::Reduce => "reduce",
             Self::Broadcast { .. } => "broadcast",
             Self::Merge(_) => "merge",
+            Self::Alone { partitioned, .. } => strategy_name(partitioned),
         }
     }
 }
 
-/// For Streaming jobs. `is_one_stream` if the parts will be written one after another to stdout.
+/// For Streaming jobs. With no `output`, the parts will be written one after another to stdout.
 pub fn choose(
     job: &Job,
     data: &Sides<Dataset>,
     wanted: Option<Strategy>,
     options: &Options,
-    is_one_stream: bool,
+    output: Option<&Location>,
 ) -> Result<Choice> {
     let asked = |method, detail: &str| {
         Ok(Choice { method, reason: format!("--strategy asks for it{detail}") })
     };
-    let needs_one_part = job.sorted && is_one_stream;
+    let needs_one_part = job.sorted && output.is_none();
     ensure!(
         !needs_one_part || options.reducers.is_none_or(|count| count == 1),
         "--sorted orders each part, and stdout would get several; name a directory with -o"
@@ -99,12 +113,42 @@ pub fn choose(
             let chosen = stations.or_else(|obstacle| {
                 if may_swap { broadcast(Side::Records).or(Err(obstacle)) } else { Err(obstacle) }
             });
-            Ok(chosen.unwrap_or_else(|obstacle| Choice {
-                method: Method::Reduce,
-                reason: obstacle.to_string(),
-            }))
+            chosen.or_else(|obstacle| {
+                let reduce = Choice { method: Method::Reduce, reason: obstacle.to_string() };
+                Ok(alone(job, data, options, output)?.unwrap_or(reduce))
+            })
         }
     }
+}
+
+/// A task that sees every row can do any join, and up to some size it is done before a shuffle.
+fn alone(
+    job: &Job,
+    data: &Sides<Dataset>,
+    options: &Options,
+    output: Option<&Location>,
+) -> Result<Option<Choice>> {
+    let plan = plan_alone(job, Sides::new(|side| data[side].estimate()), options.task_memory);
+    let Holding { side: held, partitioned, .. } = plan.holding;
+    // Rows that are partitioned or sorted are written and read once more.
+    let passes = 1 + u64::from(partitioned || job.is_ordered());
+    let bytes = data.stations.bytes + data.records.bytes;
+    if options.io == Some(Io::Streaming)
+        || !Tuning::new(options, true).suits_one_task(bytes * passes)?
+    {
+        return Ok(None);
+    }
+    let method = Method::Alone { held, partitioned };
+    let goal = Goal::Join { job, data, method };
+    let shared = remote_parent(&goal, options, output)?;
+    let reason =
+        format!("one task joins {} sooner than a shuffle would; {}", size(bytes), plan.reason);
+    let obstacle = obstacle_to_direct(&goal, options, output.into_iter().chain(&shared));
+    Ok(obstacle.is_none().then_some(Choice { method, reason }))
+}
+
+pub(crate) fn plan_alone(job: &Job, sizes: Sides<Estimate>, memory: usize) -> Plan {
+    Plan::new(job, Sides::new(|side| Some(sizes[side])), None, job.is_ordered(), memory)
 }
 
 fn broadcast(

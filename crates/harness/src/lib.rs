@@ -42,6 +42,8 @@ pub struct Options {
     pub temp_dir: PathBuf,
     /// Whether to keep warnings and the stderr of successful tasks to ourselves.
     pub quiet: bool,
+    /// Whether shipped programs are known not to be written to, and so need not be copied.
+    pub links_programs: bool,
 }
 
 impl Default for Options {
@@ -51,6 +53,7 @@ impl Default for Options {
             memory: 1 << 30,
             temp_dir: env::temp_dir(),
             quiet: false,
+            links_programs: false,
         }
     }
 }

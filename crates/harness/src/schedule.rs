@@ -44,7 +44,7 @@ pub fn run(job: &Job, options: &Options) -> Result<Counters> {
     let scratch = ScratchDir::create(&Location::local(temp_dir))?;
     let scratch = &scratch.location().path;
     let processes = &Processes::default();
-    let shipment = &Shipment::gather(&job.args, scratch, processes)?;
+    let shipment = &Shipment::gather(&job.args, scratch, options.links_programs, processes)?;
     let program = |option, command: &Option<String>| {
         command.as_ref().map(|command| shipment.program(option, command)).transpose()
     };

@@ -11,6 +11,7 @@ use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use mrjoin_streaming::args::{Shipped, StreamingJob, split_command};
+use rustix::fs::{Access, access};
 
 use crate::paths;
 use crate::process::Processes;
@@ -26,7 +27,12 @@ pub struct Shipment {
 
 impl Shipment {
     /// Copies the job's files into `cache`, each into a directory of its own.
-    pub fn gather(job: &StreamingJob, cache: &Path, processes: &Processes) -> Result<Self> {
+    pub fn gather(
+        job: &StreamingJob,
+        cache: &Path,
+        links_programs: bool,
+        processes: &Processes,
+    ) -> Result<Self> {
         let mut shipment = Self { links: BTreeMap::new(), packaged: Vec::new() };
         let mut wanted = Vec::new();
         for (list, unpack) in [(&job.files, false), (&job.archives, true)] {
@@ -55,6 +61,10 @@ impl Shipment {
                     "{earlier:?} and {source:?} are both shipped as {link:?}; rename one with #NAME"
                 ),
                 None => {}
+            }
+            if links_programs && !unpack && is_program(source) {
+                shipment.links.insert(link.into(), std::path::absolute(source)?);
+                continue;
             }
             let folder = cache.join(format!("shipped-{number}"));
             let copy = folder.join(own_name);
@@ -124,6 +134,10 @@ fn not_found(option: &str, name: &str) -> anyhow::Error {
     } else {
         anyhow::anyhow!("{option} {name:?} is neither shipped with -files nor on PATH")
     }
+}
+
+fn is_program(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
 }
 
 fn copy_tree(source: &Path, copy: &Path) -> Result<()> {

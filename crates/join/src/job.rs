@@ -161,9 +161,10 @@ impl Keying {
         self.ignore_case || self.ignore_leading_zeros
     }
 
-    /// How many TAB-separated fields of a shuffle line are sorted on.
-    pub fn key_fields(&self) -> usize {
-        2 + usize::from(self.order_by.is_some())
+    /// How many TAB-separated fields of a shuffle line are sorted on. Packed rows are put in order
+    /// by the reducer.
+    pub fn key_fields(&self, is_packed: bool) -> usize {
+        2 + usize::from(self.order_by.is_some() && !is_packed)
     }
 }
 

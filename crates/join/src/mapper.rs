@@ -63,10 +63,6 @@ impl<'a> Mapper<'a> {
         resources: &Resources,
     ) -> Result<Counters> {
         ensure!(
-            self.buckets.is_none() || self.keying.order_by.is_none(),
-            "--order-by needs a line per row; drop --pack"
-        );
-        ensure!(
             self.buckets.is_none_or(|count| (1..=MAX_BUCKETS).contains(&count)),
             "--pack takes 1 to {MAX_BUCKETS} buckets"
         );

@@ -11,7 +11,7 @@ use mrjoin_join::rejects::Rejects;
 use mrjoin_join::wire::partition_of;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
-use mrjoin_shuffle::sorter::{Arrangement, Partitioner, Sorter};
+use mrjoin_shuffle::sorter::{Arrangement, Partitioner};
 use mrjoin_storage::{OutputDir, PartFile, part_name};
 use mrjoin_table::feed::Feed;
 
@@ -132,12 +132,7 @@ impl Run<'_> {
             sample,
             expected_bytes: self.plan.output_bytes,
         };
-        let sorter = Sorter::new(
-            arrangement,
-            &Resources { memory: self.plan.sort_memory, ..self.resources.clone() },
-        )?;
-        let findings = (rows.produce)(&Destination::Sorter(&sorter))?;
-        sorter.finish(write)?;
-        Ok(findings)
+        let resources = &Resources { memory: self.plan.sort_memory, ..self.resources.clone() };
+        arrangement.arrange(resources, rows.produce, write)
     }
 }

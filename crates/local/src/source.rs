@@ -1,6 +1,5 @@
 //! One side's files, with their layout settled from the head of the first that shows it.
 
-use std::cmp::Ordering;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -9,12 +8,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, ensure};
-use mrjoin_storage::{Codec, Input, Reader};
+use mrjoin_shuffle::Resources;
+use mrjoin_storage::{Codec, Input, Lead, Reader};
 use mrjoin_table::blocks::{Block, Origin};
 use mrjoin_table::feed::Feed;
 use mrjoin_table::layout::Layout;
 use mrjoin_table::open::Opened;
 use mrjoin_table::settle::{LayoutOptions, Unsaid};
+use serde::{Deserialize, Serialize};
 
 /// Enough to hold a small look-up table whole.
 const HEAD_BYTES: usize = 1 << 20;
@@ -40,7 +41,7 @@ pub struct Source {
 }
 
 /// A guess at a side's size once it is decompressed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub bytes: u64,
     pub rows: u64,
@@ -59,7 +60,10 @@ struct Opener {
 
 impl Opener {
     fn open(&self, input: &Input) -> Result<Opened<'static>> {
-        let contents = input.open_counted(Arc::clone(&self.progress))?;
+        self.read(input, input.open_counted(Arc::clone(&self.progress))?)
+    }
+
+    fn read(&self, input: &Input, contents: Reader) -> Result<Opened<'static>> {
         if let Some(decode) = self.decoder {
             return decode(contents, name_of(input));
         }
@@ -255,16 +259,21 @@ impl Source {
         Ok(read.is_ok().then(|| block.rows.bytes().to_vec()))
     }
 
-    pub fn into_feed(self) -> Feed<'static> {
-        let Self { inputs, layout, first, first_index, opener, .. } = self;
-        let mut first = Some(first);
-        let opened = inputs.into_iter().enumerate().filter_map(move |(index, input)| {
-            match index.cmp(&first_index) {
-                Ordering::Equal => first.take().map(Ok),
-                Ordering::Less if input.size.is_none() => None,
-                _ => Some(opener.open(&input)),
-            }
-        });
+    pub fn into_feed(self, resources: &Resources) -> Feed<'static> {
+        let Self { mut inputs, layout, first, first_index, opener, .. } = self;
+        let later = inputs.split_off(inputs.len().min(first_index + 1));
+        inputs.truncate(first_index);
+        inputs.retain(|input| input.size.is_some());
+        let open_all = |inputs: Vec<Input>| {
+            let (opener, progress) = (opener.clone(), Arc::clone(&opener.progress));
+            let open = move |input: &Input, (): &()| input.open_counted(Arc::clone(&progress));
+            let inputs = inputs.into_iter().map(|input| Ok((input, ())));
+            let opened = Lead::new(resources.threads, resources.memory).open_all(inputs, open);
+            opened.map(move |next| {
+                next.and_then(|(input, (), contents)| opener.read(&input, contents))
+            })
+        };
+        let opened = open_all(inputs).chain([Ok(first)]).chain(open_all(later));
         Feed::new(&layout, opened)
     }
 }

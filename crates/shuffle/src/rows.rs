@@ -1,7 +1,8 @@
 //! Keyed rows, in batches of borrowed bytes and in their stored form.
 //!
 //! A stored row is a header, then its key, label, order and value. The usual header has four
-//! bytes: key length, label length and two for the value's length. It never leaves the process.
+//! bytes: key length, label length and two for the value's length. A first byte that is no such
+//! length marks the header of a row with an order, or of a long row. It never leaves the process.
 
 use std::io::Read;
 
@@ -11,7 +12,9 @@ use mrjoin_table::bytes::{Buffer, Piece, Span, Trailer};
 /// Few enough rows to stay in the fastest cache, enough to overlap their memory accesses.
 pub const BATCH_ROWS: usize = 256;
 const SHORT_HEADER: usize = 4;
+const ORDERED_HEADER: usize = 5;
 const LONG_HEADER: usize = 17;
+const ORDERED: u8 = 0xfe;
 const LONG: u8 = 0xff;
 const LABEL_IS_KEY: u8 = 0xff;
 
@@ -100,12 +103,17 @@ pub fn store_head(
     value_len: usize,
     into: &mut Buffer,
 ) {
-    let fits = key.len() < usize::from(LONG) && value_len <= 0xffff && order.is_empty();
-    let [low, high] = (value_len as u16).to_le_bytes();
+    let fits = key.len() < usize::from(ORDERED) && value_len <= 0xffff;
+    let (key_len, [low, high]) = (key.len() as u8, (value_len as u16).to_le_bytes());
     match label {
-        None if fits => into.push_after([key.len() as u8, LABEL_IS_KEY, low, high], [key]),
-        Some(label) if fits && label.len() < usize::from(LABEL_IS_KEY) => {
-            into.push_after([key.len() as u8, label.len() as u8, low, high], [key, label]);
+        None if fits && order.is_empty() => {
+            into.push_after([key_len, LABEL_IS_KEY, low, high], [key]);
+        }
+        None if fits && order.len() <= 0xff => {
+            into.push_after([ORDERED, key_len, order.len() as u8, low, high], [key, order]);
+        }
+        Some(label) if fits && order.is_empty() && label.len() < usize::from(LABEL_IS_KEY) => {
+            into.push_after([key_len, label.len() as u8, low, high], [key, label]);
         }
         _ => store_long(key.bytes(), label.map(Piece::bytes), order.bytes(), value_len, into),
     }
@@ -126,6 +134,16 @@ pub fn load(bytes: &[u8], at: usize) -> Option<Row> {
     if let Some(row) = load_short(bytes, at) {
         return Some(row);
     }
+    if let &[ORDERED, key_len, order_len, low, high] = bytes[at..].first_chunk()? {
+        let value_len = u16::from_le_bytes([low, high]).into();
+        return Some(lay_out(
+            at + ORDERED_HEADER,
+            key_len.into(),
+            None,
+            order_len.into(),
+            value_len,
+        ));
+    }
     let (lengths, _) = bytes[at..].first_chunk::<LONG_HEADER>()?[1..].as_chunks();
     let length = |index: usize| u32::from_le_bytes(lengths[index]) as usize;
     let label_len = (length(1) != u32::MAX as usize).then_some(length(1));
@@ -138,7 +156,7 @@ pub fn load_short(bytes: &[u8], at: usize) -> Option<Row> {
     let &[key_len, label_len, low, high] = bytes[at..].first_chunk()?;
     let label_len = (label_len != LABEL_IS_KEY).then_some(usize::from(label_len));
     let value_len = usize::from(u16::from_le_bytes([low, high]));
-    (key_len != LONG)
+    (key_len < ORDERED)
         .then(|| lay_out(at + SHORT_HEADER, usize::from(key_len), label_len, 0, value_len))
 }
 

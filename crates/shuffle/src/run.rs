@@ -94,7 +94,8 @@ fn row_at(base: &[u8], entry: &Entry) -> Row {
 
 fn sort_by_word(entries: &mut [Entry], spare: &mut Vec<Entry>) {
     if entries.len() < MIN_RADIX_ROWS {
-        return entries.sort_unstable_by_key(|entry| (entry.word, entry.at));
+        // As one number, the pair is compared without a branch.
+        return entries.sort_unstable_by_key(|it| u128::from(it.word) << 32 | u128::from(it.at));
     }
     if spare.len() < entries.len() {
         spare.resize(entries.len(), Entry::default());

@@ -4,13 +4,15 @@
 //! ranges are written one after another, so there is no merge. A range that is too large is dealt
 //! again, by bounds taken from its own rows.
 
+use std::io::Write;
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use mrjoin_table::bytes::{Buffer, Piece};
 
 use crate::Resources;
 use crate::buckets::{Buckets, Scatter};
+use crate::outlet::Destination;
 use crate::pipeline::{Turn, lock, run_in_order};
 use crate::ranges::{MAX_RANGES, Ranges, common_len};
 use crate::rows::{BATCH_ROWS, Loader, Row};
@@ -37,6 +39,33 @@ pub struct Arrangement {
     pub expected_bytes: u64,
 }
 
+impl Arrangement {
+    /// Takes the rows that `produce` makes, and then calls `write` with each part's number and
+    /// its rows' bytes, part after part.
+    pub fn arrange<T>(
+        self,
+        resources: &Resources,
+        produce: impl FnOnce(&Destination) -> Result<T>,
+        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+    ) -> Result<T> {
+        let sorter = Sorter::new(self, resources)?;
+        let produced = produce(&Destination::Sorter(&sorter))?;
+        sorter.finish(write).map(|()| produced)
+    }
+
+    /// [`Self::arrange`] for one part.
+    pub fn write_to<T>(
+        self,
+        mut output: impl Write + Send,
+        resources: &Resources,
+        produce: impl FnOnce(&Destination) -> Result<T>,
+    ) -> Result<T> {
+        self.arrange(resources, produce, |_, rows| {
+            output.write_all(rows).context("cannot write the output")
+        })
+    }
+}
+
 pub struct Sorter {
     partitioner: Option<Partitioner>,
     sorted: bool,
@@ -47,7 +76,7 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(arrangement: Arrangement, resources: &Resources) -> Result<Self> {
+    fn new(arrangement: Arrangement, resources: &Resources) -> Result<Self> {
         let (parts, partitioner) = arrangement.parts.map_or((1, None), |(n, by)| (n, Some(by)));
         let resources = resources.share(1, 2);
         let wanted = ((arrangement.expected_bytes / RANGE_BYTES) as usize)
@@ -75,8 +104,7 @@ impl Sorter {
         lock(&self.buckets).gather(scatter)
     }
 
-    /// Calls `write` with each part's number and its rows' bytes, part after part.
-    pub fn finish(self, write: impl FnMut(usize, &[u8]) -> Result<()> + Send) -> Result<()> {
+    fn finish(self, write: impl FnMut(usize, &[u8]) -> Result<()> + Send) -> Result<()> {
         let buckets = &*lock(&self.buckets);
         let run_limit = self.resources.working_set(2 * RUN_GROWTH).min(MAX_RUN_BYTES);
         let threads = self.resources.threads_holding(buckets.largest().min(run_limit) * RUN_GROWTH);
@@ -226,7 +254,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::outlet::{Destination, Outlet, Staging};
+    use crate::outlet::{Outlet, Staging};
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 60, ..Default::default() })]

@@ -1,5 +1,6 @@
 //! Listing, reading and committing files, plain or compressed, on any [`FileSystem`].
 
+mod ahead;
 pub mod cleanup;
 mod codec;
 mod expand;
@@ -11,6 +12,7 @@ mod location;
 mod output;
 mod scratch;
 
+pub use ahead::Lead;
 pub use codec::Codec;
 pub use expand::{expand, glob};
 pub use file_system::{FileSystem, FileWriter, Kind, Reader, Status};

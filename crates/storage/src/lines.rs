@@ -37,7 +37,11 @@ impl<R: Read> Read for RangeLines<R> {
                 self.finished = true;
             }
             if self.in_foreign_line {
-                let Some(first_break) = memchr(b'\n', &buffer[..length]) else { continue };
+                let Some(first_break) = memchr(b'\n', &buffer[..length]) else {
+                    // A range within one line owns none, and need not find that line's end.
+                    self.finished |= self.position >= self.end;
+                    continue;
+                };
                 buffer.copy_within(first_break + 1..length, 0);
                 length -= first_break + 1;
                 self.in_foreign_line = false;
@@ -82,5 +86,12 @@ mod tests {
             let whole = pieces.iter().filter(|piece| !piece.is_empty()).rev().skip(1);
             assert!(whole.into_iter().all(|piece| piece.ends_with(b"\n")));
         }
+    }
+
+    #[test]
+    fn a_range_within_a_long_line_is_not_read_to_its_end() {
+        let mut line = io::repeat(b'x').take(1 << 20);
+        assert_eq!(RangeLines::new(&mut line, 10..20).read(&mut [0; 8]).unwrap(), 0);
+        assert_eq!(line.limit(), (1 << 20) - 16);
     }
 }

@@ -51,7 +51,7 @@ pub fn choose(
         Strategy::Broadcast => Some(strategy::Strategy::Broadcast),
         Strategy::Merge => Some(strategy::Strategy::Merge),
     };
-    let choice = strategy::choose(&settled.job, &settled.data, wanted, options, output.is_none())?;
+    let choice = strategy::choose(&settled.job, &settled.data, wanted, options, output)?;
     match output {
         Some(output) => options.compress(Codec::from_extension(&output.path)),
         None if settled.job.sorted => options.reducers = Some(1),
@@ -77,8 +77,8 @@ pub fn join(
     };
     let counters = run(&Goal::Join { job: &job, data: &data, method }, &options, sink, rejects)?;
     let mut report = Report::new(counters, method.name());
-    if let Method::Broadcast { held } = method {
-        report.copied_side = Some(held);
+    if let Method::Broadcast { held } | Method::Alone { held, .. } = method {
+        report.copied_side = matches!(method, Method::Broadcast { .. }).then_some(held);
         report.knows_duplicate_keys = held == Side::Stations;
     }
     Ok(report)

@@ -8,7 +8,7 @@ use mrjoin_join::wire::{packed_partition_of, partition_of};
 use mrjoin_local::plan::strategy_name;
 use mrjoin_local::report::{counted, describe, size};
 use mrjoin_local::skew::Skew;
-use mrjoin_local::source::{Estimate, Source};
+use mrjoin_local::source::Source;
 use mrjoin_table::select::list;
 use mrjoin_table::text::printable;
 
@@ -93,7 +93,7 @@ fn explain_side(side: Side, source: &Source, data: &Dataset) -> Result<Vec<Strin
         [only] => only.location.to_string(),
         inputs => counted(inputs.len() as u64, "file"),
     };
-    let estimate = source.estimate().map(|_| Estimate { bytes: data.bytes, rows: data.rows });
+    let estimate = source.estimate().map(|_| data.estimate());
     let amount = estimate.map_or("size unknown".to_owned(), |it| {
         format!(
             "{}{} in {}",

@@ -121,7 +121,10 @@ fn run_locally(
             } else {
                 let Sides { stations, records } = sources;
                 run.join(
-                    Sides { stations: stations.into_feed(), records: records.into_feed() },
+                    Sides {
+                        stations: stations.into_feed(&resources),
+                        records: records.into_feed(&resources),
+                    },
                     output,
                 )?
             };

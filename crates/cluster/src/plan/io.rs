@@ -1,11 +1,12 @@
 //! Whether Java or our own tasks read and write the files.
 
 use anyhow::{Context, Result, bail};
-use mrjoin_storage::Codec;
+use mrjoin_storage::{Codec, Location};
 
 use super::places::Places;
 use super::{Caution, Goal, Plan};
 use crate::options::codec_of;
+use crate::strategy::Method;
 use crate::{Io, Options, Runner};
 
 /// Java starts a mapper for each file.
@@ -20,12 +21,14 @@ pub(super) fn choose(
     plan: impl Fn(Io, String) -> Result<Plan>,
 ) -> Result<Plan> {
     const ASKED: &str = "--io asks for it";
-    match (options.io, obstacle_to_direct(goal, options, places)) {
+    let is_alone = matches!(goal, Goal::Join { method: Method::Alone { .. }, .. });
+    match (options.io, obstacle_to_direct(goal, options, [&places.target, &places.shared])) {
         (Some(Io::Direct), Some(obstacle)) => bail!("cannot use --io direct: {obstacle}"),
         (Some(Io::Direct), None) => plan(Io::Direct, ASKED.into()),
         (Some(Io::Streaming), _) => {
             plan(Io::Streaming, ASKED.into()).context("cannot use --io streaming")
         }
+        (None, _) if is_alone => plan(Io::Direct, "the one task reads both sides".into()),
         (None, Some(obstacle)) => plan(Io::Streaming, obstacle),
         (None, None) if caution.direct => plan(Io::Direct, "the rows hold carriage returns".into()),
         (None, None) if options.runner == Runner::Hadoop => {
@@ -41,14 +44,18 @@ pub(super) fn choose(
     }
 }
 
-fn obstacle_to_direct(goal: &Goal, options: &Options, places: &Places) -> Option<String> {
+/// `written` are the places that tasks would write to.
+pub(crate) fn obstacle_to_direct<'a>(
+    goal: &Goal<'a>,
+    options: &Options,
+    written: impl IntoIterator<Item = &'a Location>,
+) -> Option<String> {
     for input in goal.inputs() {
         if let Codec::Foreign(codec) = input.codec {
             return Some(format!("only Hadoop has the {codec} codec of {}", input.location));
         }
     }
-    let mut locations =
-        goal.inputs().map(|input| &input.location).chain([&places.target, &places.shared]);
+    let mut locations = goal.inputs().map(|input| &input.location).chain(written);
     if let Some(location) = locations.find(|location| location.file_system.is_slow()) {
         return Some(format!("only Hadoop's own client reaches {}", location.with_path("/")));
     }

@@ -27,7 +27,7 @@ impl Outline<'_> {
     /// The sides that the map tasks share out among themselves.
     fn shared_sides(&self) -> Vec<Side> {
         match self.work {
-            Work::Shuffle { .. } => Side::BOTH.into(),
+            Work::Shuffle { .. } | Work::Alone { .. } => Side::BOTH.into(),
             Work::Broadcast { held } => vec![held.other()],
             Work::Merge { .. } | Work::Prepare => vec![Side::Records],
         }
@@ -97,6 +97,7 @@ impl Planner<'_> {
             extension: codec_of(outline.codec_class).map_or("", Codec::extension).to_owned(),
             through_shell: through_shell.into_iter().collect(),
             memory: self.options.task_memory,
+            bytes_per_task: outline.bytes() / maps,
             threads,
         };
         for (name, json) in [
@@ -126,7 +127,7 @@ impl Planner<'_> {
             (vec!["mrjoin"], is_direct.then(|| TASK_COMMAND.to_owned()));
         match outline.work {
             Work::Shuffle { .. } => {
-                settings.set(MAP_KEY_FIELDS, outline.job.keying.key_fields());
+                settings.set(MAP_KEY_FIELDS, outline.job.keying.key_fields(true));
                 if !is_direct {
                     programs.extend(["station-mapper", "record-mapper", "join-reducer"]);
                     reducer = Some(format!(
@@ -136,7 +137,7 @@ impl Planner<'_> {
                 }
             }
             Work::Prepare => settings.set(MAP_KEY_FIELDS, 1),
-            Work::Broadcast { .. } | Work::Merge { .. } => {
+            Work::Broadcast { .. } | Work::Merge { .. } | Work::Alone { .. } => {
                 programs.extend(
                     (!is_direct && matches!(outline.work, Work::Broadcast { .. }))
                         .then_some("record-mapper"),
@@ -206,8 +207,13 @@ impl Planner<'_> {
             // Even an empty record part has stations to account for.
             extents.fill(Extent { size: 1, splittable: false, expansion: 1 });
         }
-        let (maps, threads) = self.tuning.direct_maps(outline.bytes(), outline.reducers)?;
-        let runs = deal(&extents, maps, outline.margin());
+        let (runs, threads) = if let Work::Alone { .. } = outline.work {
+            // The task reads every file whole.
+            (vec![Vec::new()], self.tuning.lone_threads())
+        } else {
+            let (maps, threads) = self.tuning.direct_maps(outline.bytes(), outline.reducers)?;
+            (deal(&extents, maps, outline.margin()), threads)
+        };
         let mut list = String::new();
         for (task, run) in runs.iter().enumerate() {
             let mut assignment = Assignment { task, ranges: Sides::default() };

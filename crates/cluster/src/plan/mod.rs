@@ -1,10 +1,10 @@
 //! From a goal to the files and the Streaming jobs that reach it. Nothing here runs or writes.
 
-mod io;
+pub(crate) mod io;
 mod job;
 pub(crate) mod places;
 pub(crate) mod step;
-mod tuning;
+pub(crate) mod tuning;
 
 use anyhow::Result;
 use mrjoin_join::job::{Job, Side, Sides};
@@ -134,9 +134,11 @@ impl Planner<'_> {
             Method::Reduce => {
                 let reducers = self.tuning.reducers(data.stations.bytes + data.records.bytes);
                 let buckets = self.tuning.buckets(data.stations.table_bytes(), reducers);
-                // Packed rows come out in no particular order.
-                self.plan.buckets = (!job.is_ordered()).then_some(buckets);
-                (Work::Shuffle { buckets: self.plan.buckets }, reducers)
+                self.plan.buckets = Some(buckets);
+                (Work::Shuffle { buckets }, reducers)
+            }
+            Method::Alone { .. } => {
+                (Work::Alone { sizes: Sides::new(|side| data[side].estimate()) }, 0)
             }
             Method::Broadcast { held } => (Work::Broadcast { held }, 0),
             Method::Merge(pairing) => {

@@ -78,13 +78,22 @@ impl<'a> Tuning<'a> {
             .map(|maps| maps.max(1)))
     }
 
+    /// Whether one task that handles `bytes` is sooner done than many, and the user allows it.
+    pub(crate) fn suits_one_task(&self, bytes: u64) -> Result<bool> {
+        Ok(bytes <= LONE_TASK_BYTES && self.may_use_uber && self.maps_asked_for(bytes)?.is_none())
+    }
+
+    pub(crate) fn lone_threads(&self) -> usize {
+        LONE_TASK_THREADS.min(self.slots as usize)
+    }
+
     /// How many tasks share `bytes` that they read themselves, and each one's threads.
     pub(crate) fn direct_maps(&self, bytes: u64, reducers: usize) -> Result<(u64, usize)> {
-        let is_lone = self.fits_one_jvm(bytes, reducers)
-            || (reducers == 0 && bytes <= LONE_TASK_BYTES && self.may_use_uber);
+        let is_lone =
+            self.fits_one_jvm(bytes, reducers) || (reducers == 0 && self.suits_one_task(bytes)?);
         Ok(match self.maps_asked_for(bytes)? {
             Some(maps) => (maps, 1),
-            None if is_lone => (1, LONE_TASK_THREADS.min(self.slots as usize)),
+            None if is_lone => (1, self.lone_threads()),
             None => (self.shares(bytes), 1),
         })
     }

@@ -11,7 +11,7 @@ use mrjoin_join::rejects::Rejects;
 use mrjoin_join::wire::partition_of;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
-use mrjoin_shuffle::sorter::{Arrangement, Sorter};
+use mrjoin_shuffle::sorter::Arrangement;
 use mrjoin_storage::{Location, PartFile};
 use mrjoin_table::feed::Feed;
 
@@ -40,10 +40,7 @@ pub(crate) fn write_parts(
     resources: &Resources,
 ) -> Result<Counters> {
     let parts = Some((partitions, Box::new(move |key: &[u8]| partition_of(key, partitions)) as _));
-    let sorter = Sorter::new(Arrangement { parts, sorted: true, ..arrangement }, resources)?;
     let mapper = Mapper::for_job(job, Side::Records, None, None);
-    let counters = mapper.map_rows(feed, &Destination::Sorter(&sorter), rejects, resources)?;
-
     let create =
         |partition| PartFile::create(&directory.join(part_file(partition))).map(Untagged::new);
     let (mut current, mut file) = (0, create(0)?);
@@ -54,7 +51,11 @@ pub(crate) fn write_parts(
         }
         anyhow::Ok(file.write_all(lines)?)
     };
-    sorter.finish(&mut write)?;
+    let counters = Arrangement { parts, sorted: true, ..arrangement }.arrange(
+        resources,
+        |destination| mapper.map_rows(feed, destination, rejects, resources),
+        &mut write,
+    )?;
     write(partitions - 1, b"")?;
     file.output.finish()?;
     Ok(counters)

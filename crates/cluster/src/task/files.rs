@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use mrjoin_hdfs::Url;
 use mrjoin_join::job::{Job, Side};
 use mrjoin_join::output::ThroughHadoop;
-use mrjoin_storage::{Input, Kind, Location, PartFile, Reader, Status, part_name};
+use mrjoin_storage::{Input, Kind, Lead, Location, PartFile, Reader, Status, part_name};
 use mrjoin_streaming::task::Task;
 use mrjoin_table::blocks::Origin;
 use mrjoin_table::feed::Feed;
@@ -55,16 +55,19 @@ impl Setting {
 
     /// The rows in some ranges of a side's files.
     pub fn feed(&self, side: Side, ranges: Vec<(usize, Range<u64>)>) -> Feed<'_> {
-        let open = move |(index, range): (usize, Range<u64>)| {
+        let pieces = ranges.into_iter().map(move |(index, range)| {
             let file = self.spec.files[side].get(index).context("the task's list names no file")?;
             let is_whole = range.start == 0 && file.size.is_none_or(|size| range.end >= size);
-            if is_whole {
-                return self.rows(side, self.input(file)?.open()?, Origin::file(&file.name));
-            }
-            let origin = Origin::split(&file.name, range.start);
-            self.rows(side, self.input(file)?.open_lines(range)?, origin)
-        };
-        Feed::new(&self.job.layouts[side], ranges.into_iter().map(open))
+            let piece = match is_whole {
+                true => (0..u64::MAX, Origin::file(&file.name)),
+                false => (range.clone(), Origin::split(&file.name, range.start)),
+            };
+            Ok((self.input(file)?, piece))
+        });
+        let lead = Lead::new(self.spec.threads, self.spec.memory);
+        let opened = lead.open_all(pieces, |input, (range, _)| input.open_lines(range.clone()));
+        let rows = move |(_, (_, origin), bytes)| self.rows(side, bytes, origin);
+        Feed::new(&self.job.layouts[side], opened.map(move |next| next.and_then(rows)))
     }
 
     pub fn whole_side(&self, side: Side) -> Feed<'_> {

@@ -8,20 +8,34 @@ use mrjoin_join::counters::{Counters, SideCounts};
 use mrjoin_join::engine::{Engine, Findings, Holding};
 use mrjoin_join::job::{Side, Sides};
 use mrjoin_join::output::Headed;
+use mrjoin_local::run::{Output, Run};
+use mrjoin_local::source::Estimate;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
 use mrjoin_shuffle::pipeline::run_in_order;
-use mrjoin_shuffle::sorter::{Arrangement, Sorter};
+use mrjoin_shuffle::sorter::Arrangement;
 use mrjoin_storage::Reader;
 use mrjoin_table::feed::Feed;
 
 use super::Worker;
 use crate::merge::{Merger, Part};
 use crate::prepared::{KeyHash, Placement};
+use crate::strategy::plan_alone;
 
 const SAMPLED_KEYS: usize = 4096;
 
 impl Worker<'_> {
+    pub(super) fn join_alone(&self, sizes: Sides<Estimate>) -> Result<Counters> {
+        let Self { setting, rejects, resources, .. } = *self;
+        let (job, heads) = (&setting.job, Sides::default());
+        let plan = &plan_alone(job, sizes, resources.memory);
+        let mut part = setting.part(0)?;
+        let feeds = Sides::new(|side| setting.whole_side(side));
+        let report = Run { job, plan, heads, rejects, resources }
+            .join(feeds, Output::Part(part.writer()))?;
+        part.finish().map(|()| report.counters)
+    }
+
     /// Every task reads the held side, so only the one that `is_first` accounts for it.
     pub(super) fn broadcast(
         &self,
@@ -39,7 +53,9 @@ impl Worker<'_> {
 
         let mut part = self.setting.part(number)?;
         let mut output = Headed::new(part.writer(), job)?;
-        let mut counters = self.emit(engine, streamed, &mut output, &resources)?.counters;
+        let mut counters = self
+            .emit(engine, streamed, self.setting.spec.bytes_per_task, &mut output, &resources)?
+            .counters;
         part.finish()?;
         counters.sides[held] = SideCounts { matched: 0, unmatched: 0, ..counters.sides[held] };
         if !is_first {
@@ -104,7 +120,7 @@ impl Worker<'_> {
         let mut output = Headed::new(part.writer(), job)?;
         let merger = Merger { job, rejects: self.rejects, resources };
         let findings = merger.join(parts, placement, &mut |engine, records| {
-            self.emit(engine, records, &mut output, resources)
+            self.emit(engine, records, resources.memory as u64, &mut output, resources)
         })?;
         part.finish()?;
         Ok(findings.counters)
@@ -119,6 +135,7 @@ impl Worker<'_> {
         &self,
         engine: Engine,
         streamed: Feed,
+        expected_bytes: u64,
         output: &mut (impl Write + Send),
         resources: &Resources,
     ) -> Result<Findings> {
@@ -126,13 +143,8 @@ impl Worker<'_> {
             return engine.complete(streamed, &Destination::stream(output));
         }
         let sample = engine.sample_keys(SAMPLED_KEYS)?;
-        let expected_bytes = resources.memory as u64;
-        let sorter = Sorter::new(
-            Arrangement { parts: None, sorted: true, sample, expected_bytes },
-            resources,
-        )?;
-        let findings = engine.complete(streamed, &Destination::Sorter(&sorter))?;
-        sorter.finish(|_, rows| Ok(output.write_all(rows)?))?;
-        Ok(findings)
+
+        let arrangement = Arrangement { parts: None, sorted: true, sample, expected_bytes };
+        arrangement.write_to(output, resources, |sorter| engine.complete(streamed, sorter))
     }
 }

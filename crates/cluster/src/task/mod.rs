@@ -10,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use mrjoin_join::counters::Counters;
 use mrjoin_join::job::{Job, Side};
 use mrjoin_join::mapper::Mapper;
@@ -80,6 +80,7 @@ impl Worker<'_> {
                 Work::Broadcast { held } => {
                     counters += self.broadcast(held, feed(held.other()), task, task == 0)?
                 }
+                Work::Alone { sizes } => counters += self.join_alone(sizes)?,
                 Work::Merge { hash } => {
                     counters +=
                         self.merge_files(hash, ranges.records.iter().map(|(index, _)| *index))?;
@@ -114,7 +115,7 @@ impl Worker<'_> {
                     && Path::new(&only.url).is_file()
                 {
                     return Err(
-                        self.become_mapper(Side::Records, Some(format!("--stations={}", only.url)))
+                        self.become_mapper(Side::Records, &format!("--stations={}", only.url))
                     );
                 }
                 let is_first = index == 0 && setting.task.split_start() == 0;
@@ -123,6 +124,7 @@ impl Worker<'_> {
             Work::Merge { hash } => {
                 self.merge_part(hash, index_in(Side::Records)?, stdin()?, self.resources)
             }
+            Work::Alone { .. } => bail!("a task that joins alone reads the files itself"),
             Work::Prepare => {
                 self.map(Side::Records, feed(Side::Records, index_in(Side::Records)?, stdin()?)?)
             }
@@ -146,9 +148,7 @@ impl Worker<'_> {
                     _ => (Side::Records, index_in(Side::Records)?),
                 };
                 if self.suits_the_mappers() {
-                    return Err(
-                        self.become_mapper(side, buckets.map(|count| format!("--pack={count}")))
-                    );
+                    return Err(self.become_mapper(side, &format!("--pack={buckets}")));
                 }
                 self.map(side, feed(side, index, stdin()?)?)
             }
@@ -161,11 +161,11 @@ impl Worker<'_> {
     }
 
     /// Returns only if this process cannot be replaced.
-    fn become_mapper(&self, side: Side, flag: Option<String>) -> anyhow::Error {
+    fn become_mapper(&self, side: Side, flag: &str) -> anyhow::Error {
         let mapper = format!("./{}-mapper", side.singular());
         let memory = self.resources.memory.to_string();
         let error =
-            Command::new(&mapper).args(["--job", JOB_FILE, "--memory", &memory]).args(flag).exec();
+            Command::new(&mapper).args(["--job", JOB_FILE, "--memory", &memory, flag]).exec();
         anyhow::Error::new(error).context(format!("cannot run {mapper}"))
     }
 
@@ -174,8 +174,8 @@ impl Worker<'_> {
         let Work::Shuffle { buckets } = spec.work else {
             return write_lines(job, feed, stdout()?, self.rejects, self.resources);
         };
-        task.check_grouping(job.keying.key_fields())?;
-        Mapper::for_job(job, side, buckets, Some(task.reducers())).run(
+        task.check_grouping(job.keying.key_fields(true))?;
+        Mapper::for_job(job, side, Some(buckets), Some(task.reducers())).run(
             feed,
             stdout()?,
             self.rejects,

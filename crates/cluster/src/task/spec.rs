@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use mrjoin_join::job::{Side, Sides};
+use mrjoin_local::source::Estimate;
 use serde::{Deserialize, Serialize};
 
 use crate::prepared::KeyHash;
@@ -16,8 +17,10 @@ pub(crate) const REJECTS_PREFIX: &str = "_rejects-";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Work {
-    /// Map both sides to shuffle lines, and reduce those.
-    Shuffle { buckets: Option<usize> },
+    /// Map both sides to packed lines, and reduce those.
+    Shuffle { buckets: usize },
+    /// Join the whole of both sides, as the local runner would.
+    Alone { sizes: Sides<Estimate> },
     /// Load all of one side, and join a share of the other with it.
     Broadcast { held: Side },
     /// Join each record part with the station part of the same number.
@@ -51,6 +54,8 @@ pub(crate) struct Spec {
     /// The file systems that the driver could reach only through `hadoop fs`.
     pub through_shell: Vec<String>,
     pub memory: usize,
+    /// About how much each map task reads.
+    pub bytes_per_task: u64,
     pub threads: usize,
 }
 

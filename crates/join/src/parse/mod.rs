@@ -11,7 +11,7 @@ use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::pipeline::{Turn, run_in_order};
 use mrjoin_shuffle::rows::{BATCH_ROWS, Batch, Row};
 use mrjoin_table::blocks::Block;
-use mrjoin_table::bytes::{Buffer, Span};
+use mrjoin_table::bytes::{Buffer, Piece, Span};
 use mrjoin_table::dialect::Dialect;
 use mrjoin_table::feed::Feed;
 use mrjoin_table::fields::{Splitter, without_bom};
@@ -139,7 +139,7 @@ impl Parser {
         let screen = Screen::new(recipe, order.as_ref().map(|order| order.column))?;
         Ok(Self {
             side: recipe.side,
-            key_place: key.place(recipe.layout).filter(|_| order.is_none()),
+            key_place: key.place(recipe.layout),
             dialect: recipe.layout.dialect.clone(),
             splitter: recipe.layout.splitter()?,
             field_limit: screen.fields_needed(),
@@ -194,8 +194,8 @@ impl Parser {
             let is_composite = matches!(place, KeyPlace::Columns(columns) if columns.len() > 1);
             !(marks.has_quoted_breaks || (is_composite && is_wary))
         });
-        let value_follows_key =
-            matches!(&place, Some(KeyPlace::Columns(key)) if self.value.is_row_from(key.end));
+        let value_follows_key = self.order.is_none()
+            && matches!(&place, Some(KeyPlace::Columns(key)) if self.value.is_row_from(key.end));
         let mut rows = marks.rows();
         let mut upcoming = rows.next();
         while let Some(first) = upcoming {
@@ -210,6 +210,10 @@ impl Parser {
             if !is_plain {
                 upcoming = self.take_any(block, marks, first, &mut rows, place.is_some())?;
             }
+            let has_orders = self.order.is_some();
+            if has_orders {
+                self.add_orders(base, marks, is_plain);
+            }
             if rejects.limit() == 0 {
                 rejects.take(block, &self.bad_rows, turn)?;
             }
@@ -220,7 +224,8 @@ impl Parser {
             } else {
                 self.value.make(block, marks, rows)?
             };
-            visit(&Batch { keys: if is_plain { base } else { self.keys.padded() }, values, rows })?;
+            let keys = if is_plain && !has_orders { base } else { self.keys.padded() };
+            visit(&Batch { keys, values, rows })?;
         }
         self.marks = own_marks;
         rejects.take(block, &self.bad_rows, turn)
@@ -259,22 +264,47 @@ impl Parser {
         if !is_usual && !self.is_data(base, marks, row)? {
             return Ok(());
         }
-        let mut order = Span::default();
-        if let Some(maker) = &self.order {
-            let cell = self.splitter.value(self.fields[maker.column].of(base));
-            match maker.push(&cell, &mut self.keys) {
-                Some(span) => order = span,
-                None => {
-                    self.reject(row, Fault::NotANumber(maker.column));
-                    return Ok(());
-                }
-            }
-        }
         let (key, label) = self.key.push(base, &self.fields, &mut self.keys)?;
-
-        self.rows[self.taken] = Row { key, label, order, value: row };
+        self.rows[self.taken] = Row { label, ..Row::plain(key, row) };
         self.taken += 1;
         Ok(())
+    }
+
+    /// Gives each row that was taken its order, or rejects it. Orders lie beside the keys, so keys
+    /// that are still in the block are copied.
+    #[inline(never)]
+    fn add_orders(&mut self, base: &[u8], marks: &Marks, keys_are_in_block: bool) {
+        let Some(maker) = self.order.take() else { return };
+        if keys_are_in_block {
+            self.keys.clear();
+        }
+        let first_bad = self.bad_rows.len();
+        for index in 0..std::mem::take(&mut self.taken) {
+            let mut row = self.rows[index];
+            if keys_are_in_block {
+                let start = self.keys.len();
+                self.keys.push([row.key.piece(base)]);
+                row = Row::plain(self.keys.since(start), row.value);
+            }
+            self.splitter.split(base, marks, row.value, maker.column + 1, &mut self.fields);
+            let field = self.fields[maker.column].piece(base);
+            let order = match marks.has_quotes {
+                true => maker.push(Piece::new(&self.splitter.value(field.bytes())), &mut self.keys),
+                false => maker.push(field, &mut self.keys),
+            };
+            let Some(order) = order else {
+                self.reject(row.value, Fault::NotANumber(maker.column));
+                continue;
+            };
+            self.rows[self.taken] = Row { order, ..row };
+            self.taken += 1;
+        }
+        // Rows with other faults, of this batch only, have been listed first.
+        if self.bad_rows.len() > first_bad {
+            let batch_start = first_bad.saturating_sub(BATCH_ROWS);
+            self.bad_rows[batch_start..].sort_by_key(|row| row.span.start());
+        }
+        self.order = Some(maker);
     }
 
     #[cold]

@@ -1,12 +1,12 @@
 //! Spells the `--order-by` column in digits and small letters that sort in the wanted order, both
-//! as bytes and in the usual locales.
+//! as bytes and in the usual locales. Rising text that stays in the process needs no spelling.
 
 use anyhow::Result;
-use mrjoin_table::bytes::{Buffer, Span};
+use mrjoin_table::bytes::{Buffer, Piece, Span};
 use mrjoin_table::fields::trim;
 use mrjoin_table::settle::is_missing;
 
-use super::Recipe;
+use super::{Carry, Recipe};
 use crate::job::Side;
 
 const NIBBLES: &[u8; 16] = b"123456789abcdefg";
@@ -15,6 +15,7 @@ pub struct OrderMaker {
     pub column: usize,
     numeric: bool,
     reversed: bool,
+    is_verbatim: bool,
 }
 
 impl OrderMaker {
@@ -28,12 +29,25 @@ impl OrderMaker {
             column: order_by.resolve(recipe.layout)?,
             numeric: order_by.numeric,
             reversed: order_by.reversed,
+            is_verbatim: !order_by.numeric
+                && !order_by.reversed
+                && matches!(recipe.carry, Carry::Output(_)),
         }))
     }
 
     /// Appends the spelling of `cell`. None if a number is wanted and `cell` is something else.
-    pub fn push(&self, cell: &[u8], out: &mut Buffer) -> Option<Span> {
+    #[inline(always)]
+    pub fn push(&self, cell: Piece, out: &mut Buffer) -> Option<Span> {
         let start = out.len();
+        if self.is_verbatim {
+            out.push([cell]);
+        } else {
+            self.spell(cell.bytes(), out)?;
+        }
+        Some(out.since(start))
+    }
+
+    fn spell(&self, cell: &[u8], out: &mut Buffer) -> Option<()> {
         if !self.numeric {
             push_nibbles(
                 cell.iter().flat_map(|byte| [byte >> 4, byte & 15]),
@@ -48,7 +62,7 @@ impl OrderMaker {
         } else {
             return None;
         }
-        Some(out.since(start))
+        Some(())
     }
 }
 
@@ -119,7 +133,8 @@ mod tests {
 
     fn spell(cell: &str, numeric: bool, reversed: bool) -> Option<Vec<u8>> {
         let mut out = Buffer::default();
-        OrderMaker { column: 0, numeric, reversed }.push(cell.as_bytes(), &mut out)?;
+        OrderMaker { column: 0, numeric, reversed, is_verbatim: false }
+            .spell(cell.as_bytes(), &mut out)?;
         Some(out.bytes().to_vec())
     }
 

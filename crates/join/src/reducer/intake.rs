@@ -29,13 +29,14 @@ pub struct Reparser {
 }
 
 impl Reparser {
-    pub fn new(job: &Job, side: Side, frame: &Frame) -> Result<Self> {
-        Self::with_layout(&job.layouts[side], job, side, frame)
-    }
-
-    fn with_layout(layout: &Layout, job: &Job, side: Side, frame: &Frame) -> Result<Self> {
-        // The shuffle has already put the rows in order.
-        let keying = &Keying { order_by: None, ..job.keying.clone() };
+    /// Rows get their order only if `keying` has one.
+    pub fn new(
+        job: &Job,
+        side: Side,
+        frame: &Frame,
+        layout: &Layout,
+        keying: &Keying,
+    ) -> Result<Self> {
         let recipe =
             Recipe { layout, keying, is_shuffled: true, ..Recipe::for_output(job, side, frame) };
         Ok(Self { parser: Parser::new(recipe)?, block: Block::unnumbered(&format!("the {side}")) })
@@ -84,10 +85,12 @@ impl Intake {
             Format::Text => !carries_rows || (key_is_label && row_is_value),
             _ => false,
         };
+        // The shuffle has already put the rows in order.
+        let keying = &Keying { order_by: None, ..job.keying.clone() };
         let route = if is_direct {
             Route::Direct
         } else if carries_rows {
-            Route::Row(Reparser::new(job, side, frame)?)
+            Route::Row(Reparser::new(job, side, frame, layout, keying)?)
         } else {
             let width = 1 + value_columns(side, layout, frame.format)?
                 .iter()
@@ -101,7 +104,7 @@ impl Intake {
                 ..layout.clone()
             };
             Route::KeyAndValue(
-                Reparser::with_layout(&rebuilt, job, side, frame)?,
+                Reparser::new(job, side, frame, &rebuilt, keying)?,
                 layout.dialect.shape.joiner()[0],
             )
         };

@@ -5,6 +5,7 @@ mod intake;
 mod line;
 mod packed;
 mod plain;
+mod sample;
 
 use std::io::{Read, Write};
 use std::sync::Mutex;
@@ -54,10 +55,21 @@ impl Reducer<'_> {
         }
         drop(lines);
         let mut agreement = hearing.conclude(self.is_task)?;
+        // A shuffle of packed lines sorts buckets, which leaves their rows to be sorted here.
+        let must_sort = agreement.buckets.is_some() && agreement.job.is_ordered();
+        let arrangement = must_sort
+            .then(|| sample::arrangement(&agreement.job, &mut kept, &mut reader, resources))
+            .transpose()?;
         let reader = lines_of(BucketReader::new(kept, 0).chain(reader.into_rest()));
         let mut output = Headed::new(output, &agreement.job)?;
-        let counters =
-            self.join(reader, &mut agreement, &Destination::stream(&mut output), resources)?;
+        let counters = match arrangement {
+            Some(arrangement) => {
+                let half = &resources.share(1, 2);
+                let join = |sorter: &Destination| self.join(reader, &mut agreement, sorter, half);
+                arrangement.write_to(&mut output, half, join)
+            }
+            None => self.join(reader, &mut agreement, &Destination::stream(&mut output), resources),
+        }?;
         if !self.is_task {
             output.write_header().context("cannot write the output")?;
         }

@@ -31,7 +31,9 @@ impl<'a> Buckets<'a> {
     pub fn new(job: &Job, frame: &'a Frame, resources: &Resources) -> Result<Self> {
         Ok(Self {
             joiner: Joiner::new(frame, resources)?,
-            reparsers: Sides::try_new(|side| Reparser::new(job, side, frame))?,
+            reparsers: Sides::try_new(|side| {
+                Reparser::new(job, side, frame, &job.layouts[side], &job.keying)
+            })?,
             current: Vec::new(),
             in_records: false,
             seen: HashSet::new(),
