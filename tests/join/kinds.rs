@@ -93,3 +93,13 @@ fn a_key_with_more_stations_than_fit_in_memory_gives_every_pair() {
     routes.extend(["", "--pack"].map(|pack| routes::pipe("", pack) + " --memory=16K"));
     sandbox.each_gives(&routes, expected);
 }
+
+#[test]
+fn a_record_pairs_with_more_stations_than_a_batch_holds() {
+    for count in [255, 256, 257, 512] {
+        let sandbox = Sandbox::with_sides(lines(count, |n| format!("1,s{n}")), "1,x\n");
+        let expected = lines(count, |n| format!("1\ts{n}\t1,x"));
+        sandbox
+            .each_gives(&["mrjoin join S R".into(), "mrjoin join S R --sorted".into()], expected);
+    }
+}

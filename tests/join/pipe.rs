@@ -154,3 +154,19 @@ fn several_mappers_may_share_a_side() {
     sandbox.write("R2", "v,id\ny,1\n");
     sandbox.run(&twice.replace("id < R;", "id < R2;")).fails_naming(&["different columns"]);
 }
+
+#[test]
+fn with_a_job_packed_rows_lose_the_columns_that_it_does_not_use() {
+    let sandbox = Sandbox::with_sides("1,a\n2,b\n", "x,unused,1,\"p,q\",9\ny,unused,1,r,10\n");
+    let map = "{ station-mapper --job job --pack < S; record-mapper --job job --pack < R; } | sort";
+    for (flags, expected) in [
+        ("--record-columns 4,1,4 --order-by 5:n:r", "1\ta\tr,y,r\n1\ta\t\"p,q\",x,\"p,q\"\n"),
+        ("--how left-anti", "2\tb\n"),
+    ] {
+        let job = format!("mrjoin job S R --record-key 3 {flags} > job");
+        assert!(!sandbox.run(&format!("{job}; {map}")).succeeds().stdout.contains_str("unused"));
+        sandbox.run(&format!("{map} | join-reducer --job job")).prints(expected);
+    }
+    let other_join = sandbox.run(&format!("{map} | join-reducer --how inner"));
+    assert!(other_join.fails_naming(&["left out columns", "same --job"]).stdout.is_empty());
+}

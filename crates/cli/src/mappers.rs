@@ -206,6 +206,7 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
                 keying: &keying,
                 checks_width: false,
                 buckets,
+                job: None,
                 reducers,
             },
         };

@@ -243,13 +243,26 @@ impl<'a> Glue<'a> {
 
     #[inline(always)]
     pub fn pair(&self, station: Half, record: Half, out: &mut Outlet) -> Result<()> {
+        self.pairs(once((station, record)), out)
+    }
+
+    /// Writes at most a batch of stations, each with its record.
+    #[inline(always)]
+    pub fn pairs<'h>(
+        &self,
+        mut pairs: impl Iterator<Item = (Half<'h>, Half<'h>)> + Clone,
+        out: &mut Outlet,
+    ) -> Result<()> {
         if let Some(joints) = self.joints {
-            let pieces = [station.label, station.value, record.value];
-            return out.push_rows(once((record.key, record.order)), once(pieces), joints);
+            let sorting = pairs.clone().map(|(_, record)| (record.key, record.order));
+            let rows = pairs.map(|(station, record)| [station.label, station.value, record.value]);
+            return out.push_rows(sorting, rows, joints);
         }
         let Sides { stations, records } = self.before;
-        let pieces = [station.label, stations, station.value, records, record.value, self.end];
-        out.push(record.key, record.order, pieces)
+        pairs.try_for_each(|(station, record)| {
+            let pieces = [station.label, stations, station.value, records, record.value, self.end];
+            out.push(record.key, record.order, pieces)
+        })
     }
 
     /// Writes a row of `side` with the fill, or with nothing, for the other side.

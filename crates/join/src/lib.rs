@@ -13,6 +13,7 @@ mod joiner;
 mod lookup;
 pub mod mapper;
 mod matcher;
+mod narrow;
 pub mod output;
 pub mod parse;
 mod partitions;

@@ -15,10 +15,11 @@ use mrjoin_table::layout::Layout;
 
 use crate::counters::Counters;
 use crate::job::{Job, Keying, Side};
+use crate::narrow;
 use crate::parse::{Carry, Recipe, parse_in_parallel};
 use crate::partitions::buckets_of;
 use crate::rejects::Rejects;
-use crate::wire::{self, Declaration, MAX_BUCKETS, Notice};
+use crate::wire::{self, Declaration, MAX_BUCKETS, Notice, Packing};
 
 pub const DEFAULT_BUCKETS: usize = 512;
 /// Long enough that the shuffle's cost per line no longer counts.
@@ -33,6 +34,8 @@ pub struct Mapper<'a> {
     /// Whether the rows are bound for a table, and so must all be as wide.
     pub checks_width: bool,
     pub buckets: Option<usize>,
+    /// If known, it tells which columns packed rows can do without.
+    pub job: Option<&'a Job>,
     /// The number of reducers, where a framework runs the mapper and notices if it dies.
     pub reducers: Option<usize>,
 }
@@ -51,6 +54,7 @@ impl<'a> Mapper<'a> {
             keying: &job.keying,
             checks_width,
             buckets,
+            job: Some(job),
             reducers,
         }
     }
@@ -98,7 +102,7 @@ impl<'a> Mapper<'a> {
         Ok(counters)
     }
 
-    fn recipe(&self, carry: Carry<'a>) -> Recipe<'a> {
+    fn recipe<'r>(&'r self, carry: Carry<'r>) -> Recipe<'r> {
         let Self { side, layout, keying, checks_width, .. } = *self;
         Recipe { side, layout, keying, carry, checks_width, is_shuffled: false }
     }
@@ -153,8 +157,10 @@ impl<'a> Mapper<'a> {
         rejects: &Rejects,
         resources: &Resources,
     ) -> Result<Counters> {
+        let kept = self.job.map_or(Ok(None), |job| narrow::kept_columns(job, self.side))?;
+        let ranges = kept.as_deref().map(narrow::ranges);
         let packer = Mutex::new(Packer {
-            side: self.side,
+            packing: Packing::new(self.side, buckets, kept.as_deref()),
             line_bytes: PACKED_LINE_BYTES.min(PACKING_BYTES / buckets).min(resources.block_size),
             buckets: vec![Vec::new(); buckets],
             lines: Buffer::default(),
@@ -163,7 +169,7 @@ impl<'a> Mapper<'a> {
         let mut workers: Vec<_> = (0..resources.threads).map(|_| Scatter::new(buckets)).collect();
 
         let counters = parse_in_parallel(
-            self.recipe(Carry::Row),
+            self.recipe(ranges.as_deref().map_or(Carry::Row, Carry::Columns)),
             feed,
             resources,
             &mut workers,
@@ -234,7 +240,7 @@ fn write(output: &mut impl Write, lines: &[u8]) -> Result<()> {
 }
 
 struct Packer<W> {
-    side: Side,
+    packing: Packing,
     line_bytes: usize,
     buckets: Vec<Vec<u8>>,
     lines: Buffer,
@@ -270,7 +276,7 @@ impl<W: Write> Packer<W> {
     }
 
     fn emit(&mut self, bucket: usize, rows: &[u8]) -> Result<()> {
-        wire::pack(bucket, self.buckets.len(), self.side, rows, &mut self.lines)?;
+        self.packing.push_line(bucket, rows, &mut self.lines)?;
         if self.lines.len() >= PACKED_LINE_BYTES * 8 { self.flush() } else { Ok(()) }
     }
 

@@ -47,8 +47,9 @@ impl Findings {
 pub struct Matcher<'a> {
     frame: &'a Frame,
     glue: Glue<'a>,
-
     hits: Vec<Hit>,
+    /// Where some of one key's held rows are.
+    partners: Vec<usize>,
     /// The side that is in the look-up table.
     pub held: Side,
     pub findings: Findings,
@@ -61,6 +62,7 @@ impl<'a> Matcher<'a> {
         Self {
             frame,
             hits: Vec::new(),
+            partners: Vec::new(),
             glue: frame.glue(),
             held,
             findings: Findings::default(),
@@ -204,9 +206,33 @@ impl<'a> Matcher<'a> {
         out: &mut Outlet,
     ) -> Result<()> {
         if let Some(slot) = slot.filter(|_| self.gives_pairs()) {
-            return lookup.rows_of(slot).try_for_each(|held| self.pair(lookup.row(held), row, out));
+            return self.pair_with_each(lookup, slot, row, out);
         }
         self.write_if_kept(self.held.other(), row, slot.is_some(), out)
+    }
+
+    #[inline(never)]
+    fn pair_with_each(
+        &mut self,
+        lookup: &Lookup,
+        slot: Slot,
+        row: Half,
+        out: &mut Outlet,
+    ) -> Result<()> {
+        let mut partners = lookup.rows_of(slot);
+        loop {
+            self.partners.clear();
+            self.partners.extend(partners.by_ref().take(BATCH_ROWS));
+            self.findings.counters.rows_written += self.partners.len() as u64;
+            let held = self.partners.iter().map(|&at| lookup.row(at));
+            match self.held {
+                Side::Stations => self.glue.pairs(held.map(|held| (held, row)), out),
+                Side::Records => self.glue.pairs(held.map(|held| (row, held)), out),
+            }?;
+            if self.partners.len() < BATCH_ROWS {
+                return Ok(());
+            }
+        }
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 //! key TAB tag TAB value                 a row; the tag is 0 for a station and 1 for a record
 //! key TAB tag TAB order TAB value       the same, with --order-by
 //! bucket TAB tag TAB US p N/LEN: rows   LEN bytes of rows, in one of N buckets
+//! ... US p N/LEN/0,2: rows              the same, with only these columns
 //! SOH ... TAB ! TAB JSON                a notice from a mapper
 //! ```
 //!
@@ -117,31 +118,36 @@ pub(crate) fn carries_rows(side: Side, layout: &Layout, keying: &Keying) -> Resu
     Ok(selects_key || !splits_again || keys.len() > 1 || keying.folds())
 }
 
-/// Appends the line for `rows`, each of which ends in LF.
-pub(crate) fn pack(
-    bucket: usize,
-    buckets: usize,
+/// What all of a mapper's packed lines have in common.
+pub(crate) struct Packing {
     side: Side,
-    rows: &[u8],
-    out: &mut Buffer,
-) -> Result<()> {
-    let mut escaped = Buffer::default();
-    let mut rows = rows;
-    if memchr3(b'\r', PACKED_LINE_END, ESCAPE, rows).is_some() {
-        escape(rows, |byte| matches!(byte, b'\r' | PACKED_LINE_END | ESCAPE), &mut escaped);
-        rows = escaped.bytes();
+    buckets: usize,
+    /// What follows the length.
+    columns: String,
+}
+
+impl Packing {
+    pub fn new(side: Side, buckets: usize, kept: Option<&[usize]>) -> Self {
+        let numbers: Vec<_> = kept.into_iter().flatten().map(usize::to_string).collect();
+        let columns = kept.map_or(String::new(), |_| format!("/{}", numbers.join(",")));
+        Self { side, buckets, columns }
     }
-    let digits = bucket_digits(buckets);
-    write!(
-        out,
-        "{bucket:0digits$}\t{}\t{}{buckets}/{}:",
-        char::from(tag(side)),
-        PACKED_MARK.as_bstr(),
-        rows.len()
-    )?;
-    push_replacing(rows, b'\n', PACKED_LINE_END, out);
-    out.push_byte(b'\n');
-    Ok(())
+
+    /// Appends the line for `rows`, each of which ends in LF.
+    pub fn push_line(&self, bucket: usize, rows: &[u8], out: &mut Buffer) -> Result<()> {
+        let (mut rows, mut escaped) = (rows, Buffer::default());
+        if memchr3(b'\r', PACKED_LINE_END, ESCAPE, rows).is_some() {
+            escape(rows, |byte| matches!(byte, b'\r' | PACKED_LINE_END | ESCAPE), &mut escaped);
+            rows = escaped.bytes();
+        }
+        let Self { buckets, columns, .. } = self;
+        let (digits, tag, mark) =
+            (bucket_digits(*buckets), char::from(tag(self.side)), PACKED_MARK.as_bstr());
+        write!(out, "{bucket:0digits$}\t{tag}\t{mark}{buckets}/{}{columns}:", rows.len())?;
+        push_replacing(rows, b'\n', PACKED_LINE_END, out);
+        out.push_byte(b'\n');
+        Ok(())
+    }
 }
 
 fn push_replacing(bytes: &[u8], old: u8, new: u8, out: &mut Buffer) {
@@ -154,6 +160,8 @@ fn push_replacing(bytes: &[u8], old: u8, new: u8, out: &mut Buffer) {
 /// The value of a packed line.
 pub(crate) struct Packed<'a> {
     pub buckets: usize,
+    /// The columns that the rows have, unless they are whole.
+    pub kept: Option<Vec<usize>>,
     rows: &'a [u8],
 }
 
@@ -163,9 +171,11 @@ impl<'a> Packed<'a> {
         let Some(value) = value.strip_prefix(PACKED_MARK) else { return Ok(None) };
         let parts = || {
             let (sizes, rows) = value.split_once_str(":")?;
-            let (buckets, len) = sizes.to_str().ok()?.split_once('/')?;
+            let mut sizes = sizes.to_str().ok()?.splitn(3, '/');
+            let (buckets, len) = (sizes.next()?.parse().ok()?, sizes.next()?);
+            let kept = sizes.next().map(|list| list.split(',').map(str::parse).collect());
             let is_whole = len.parse() == Ok(rows.len()) && rows.ends_with(&[PACKED_LINE_END]);
-            is_whole.then_some(Self { buckets: buckets.parse().ok()?, rows })
+            is_whole.then_some(Self { buckets, kept: kept.transpose().ok()?, rows })
         };
         parts().map(Some).context("a packed line is truncated or damaged")
     }
@@ -285,7 +295,7 @@ mod tests {
         fn any_bytes_pack_into_one_line(mut rows in vec(0..40u8, 0..60)) {
             rows.push(b'\n');
             let (mut line, mut back) = (Buffer::default(), Buffer::default());
-            pack(7, 512, Side::Records, &rows, &mut line).unwrap();
+            Packing::new(Side::Records, 512, Some(&[0, 2])).push_line(7, &rows, &mut line).unwrap();
             let value = line.bytes().strip_prefix(b"007\t1\t").unwrap().strip_suffix(b"\n").unwrap();
             prop_assert!(value.find_byteset(b"\r\n").is_none());
             Packed::parse(value).unwrap().unwrap().unpack(&mut back).unwrap();

@@ -1,9 +1,10 @@
 //! Why rows went unmatched, as far as samples can show.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bstr::ByteSlice;
+use foldhash::{HashMap, HashSet};
 use mrjoin_join::job::{Job, Side, Sides};
 use mrjoin_join::parse::visit_sample;
 use mrjoin_table::dialect::Shape;
@@ -15,6 +16,8 @@ use crate::report::Report;
 use crate::spelling::{Difference, essence};
 
 const SHOWN_KEYS: usize = 3;
+/// How many of each side's unmatched keys are examined, where the heads must supply them.
+const UNMATCHED_KEYS: usize = 4000;
 /// How many rows of each side are tried for a better key column.
 const TRIED_ROWS: Sides<usize> = Sides { stations: 5000, records: 500 };
 const TRIED_COLUMNS: usize = 40;
@@ -72,12 +75,17 @@ fn unmatched_in_heads(job: &Job, heads: Sides<&[u8]>) -> Result<Sides<Vec<Vec<u8
     })?;
     Ok(Sides::new(|side| {
         let others: HashSet<_> = keys[side.other()].iter().collect();
-        keys[side].iter().filter(|key| !others.contains(key)).cloned().collect()
+        keys[side]
+            .iter()
+            .filter(|key| !others.contains(key))
+            .take(UNMATCHED_KEYS)
+            .cloned()
+            .collect()
     }))
 }
 
 fn show_keys(side: Side, keys: &[Vec<u8>]) -> Option<String> {
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let show = |key: &Vec<u8>| if key.is_empty() { "(empty)".to_owned() } else { excerpt(key) };
     let shown: Vec<_> =
         keys.iter().filter(|key| seen.insert(*key)).take(SHOWN_KEYS).map(show).collect();
@@ -100,7 +108,7 @@ fn spelling_hints(
     };
     let (mut examples, mut scratch) = (BTreeMap::new(), Vec::new());
     for side in Side::BOTH.into_iter().filter(|&side| !unmatched[side].is_empty()) {
-        let mut lonely = HashMap::new();
+        let mut lonely = HashMap::default();
         for key in unmatched[side].iter().filter(|key| !key.is_empty()) {
             distil(key, &mut scratch);
             lonely.entry(scratch.clone()).or_insert(key);

@@ -64,6 +64,10 @@ pub fn essence(part: &[u8], out: &mut Vec<u8>) {
     if let Some(date) = date(part) {
         return out.extend(date.map(u32::to_le_bytes).as_flattened());
     }
+    // Most keys are plain digits, and there are many to look at.
+    if part.iter().all(u8::is_ascii_digit) {
+        return out.extend(part.iter().skip_while(|&&byte| byte == b'0'));
+    }
     if let Some(number) = number(part) {
         return out.extend(number);
     }

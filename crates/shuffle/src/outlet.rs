@@ -90,10 +90,7 @@ impl<'a, 'd> Outlet<'a, 'd> {
         match self.destination {
             Destination::Stream(_) => bytes.push_rows(rows, trailers),
             Destination::Sorter(sorter) => {
-                // In a pass of their own, the searches for the buckets overlap.
-                for (bucket, (key, _)) in buckets.iter_mut().zip(sorting.clone()) {
-                    *bucket = sorter.bucket_of(key) as u32;
-                }
+                sorter.buckets_of(sorting.clone().map(|(key, _)| key), buckets);
                 let mut added = 0;
                 for (((key, order), pieces), &bucket) in sorting.zip(rows).zip(&*buckets) {
                     let buffer = scatter.bucket(bucket as usize);

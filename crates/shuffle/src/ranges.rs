@@ -2,12 +2,15 @@
 
 use mrjoin_table::bytes::{Buffer, Piece};
 
+use crate::rows::BATCH_ROWS;
+
 pub const MAX_RANGES: usize = 1024;
 
 pub struct Ranges {
     /// What the sampled strings all start with; the bounds are sort words taken after it.
     prefix: Buffer,
-    /// Padded with a bound that no word reaches, so that every search takes the same steps.
+    /// Each is a sort word plus one, which leaves 0 for strings below the prefix. They are padded
+    /// with a bound that nothing reaches, so that every search takes the same steps.
     bounds: Box<[u64; MAX_RANGES]>,
     count: usize,
 }
@@ -35,7 +38,7 @@ impl Ranges {
             }
         }
         bounds.dedup();
-        let padded = std::array::from_fn(|at| bounds.get(at).copied().unwrap_or(u64::MAX));
+        let padded = std::array::from_fn(|at| bounds.get(at).map_or(u64::MAX, |word| word + 1));
         Self { prefix: prefix.into(), bounds: Box::new(padded), count: bounds.len() + 1 }
     }
 
@@ -48,21 +51,41 @@ impl Ranges {
         if range == 0 || range == self.count - 1 { 0 } else { self.prefix.len() }
     }
 
+    /// The range of each of at most a batch of `strings`.
+    #[inline(always)]
+    pub fn of_all<'a>(&self, strings: impl Iterator<Item = Piece<'a>>, ranges: &mut [u32]) {
+        let mut words = [0; BATCH_ROWS];
+        let count = words.iter_mut().zip(strings).map(|(word, it)| *word = self.word(it)).count();
+        self.search(&words[..count], ranges);
+    }
+
     #[inline(always)]
     pub fn of(&self, string: Piece) -> usize {
+        let mut range = [0];
+        self.search(&[self.word(string)], &mut range);
+        range[0] as usize
+    }
+
+    #[inline(always)]
+    fn word(&self, string: Piece) -> u64 {
         let prefix = self.prefix.piece();
         if !prefix.is_empty() && !string.slice(0, prefix.len().min(string.len())).equals(prefix) {
-            return if string.bytes() < prefix.bytes() { 0 } else { self.count - 1 };
+            return if string.bytes() < prefix.bytes() { 0 } else { u64::MAX - 1 };
         }
-        let word = string.sort_word(prefix.len());
-        (0..MAX_RANGES.ilog2()).rev().fold(0, |range, level| {
-            let next = range + (1 << level);
-            std::hint::select_unpredictable(
-                self.bounds[(next - 1) % MAX_RANGES] <= word,
-                next,
-                range,
-            )
-        })
+        string.sort_word(prefix.len()) + 1
+    }
+
+    /// Takes each step for all words before the next, so that no step waits for another.
+    #[inline(always)]
+    fn search(&self, words: &[u64], ranges: &mut [u32]) {
+        ranges[..words.len()].fill(0);
+        for level in (0..self.count.next_power_of_two().ilog2()).rev() {
+            for (range, &word) in ranges.iter_mut().zip(words) {
+                let next = *range + (1 << level);
+                let is_reached = self.bounds[(next as usize - 1) % MAX_RANGES] <= word;
+                *range = std::hint::select_unpredictable(is_reached, next, *range);
+            }
+        }
     }
 }
 

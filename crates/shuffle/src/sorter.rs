@@ -96,8 +96,30 @@ impl Sorter {
 
     #[inline(always)]
     pub(crate) fn bucket_of(&self, key: Piece) -> usize {
-        let part = self.partitioner.as_ref().map_or(0, |partitioner| partitioner(key.bytes()));
-        part * self.ranges.count() + self.ranges.of(key)
+        self.first_bucket(key) + self.ranges.of(key)
+    }
+
+    /// [`Self::bucket_of`] for at most a batch of keys.
+    #[inline(always)]
+    pub(crate) fn buckets_of<'a>(
+        &self,
+        keys: impl Iterator<Item = Piece<'a>> + Clone,
+        buckets: &mut [u32],
+    ) {
+        self.ranges.of_all(keys.clone(), buckets);
+        if self.partitioner.is_some() {
+            buckets
+                .iter_mut()
+                .zip(keys)
+                .for_each(|(bucket, key)| *bucket += self.first_bucket(key) as u32);
+        }
+    }
+
+    /// The first bucket of the part that `key` belongs to.
+    #[inline(always)]
+    fn first_bucket(&self, key: Piece) -> usize {
+        self.partitioner.as_ref().map_or(0, |partitioner| partitioner(key.bytes()))
+            * self.ranges.count()
     }
 
     pub(crate) fn gather(&self, scatter: &mut Scatter) -> Result<()> {

@@ -91,7 +91,12 @@ impl Buffer {
 
     #[inline(always)]
     pub fn piece(&self) -> Piece<'_> {
-        Piece::within(&self.storage, 0, self.len)
+        // Without spare bytes after it, even an empty piece is copied the slow way.
+        if self.storage.is_empty() {
+            Piece::EMPTY
+        } else {
+            Piece::within(&self.storage, 0, self.len)
+        }
     }
 
     /// The span of what was appended since the length was `start`.

@@ -45,7 +45,7 @@ pub fn is_number(cell: &[u8]) -> bool {
         && cell.iter().enumerate().all(|(at, byte)| match byte {
             b'T' | b'Z' => is_stamp,
             b'e' | b'E' => is_exponent(at),
-            _ => b"0123456789+-.,:/% $".contains(byte),
+            _ => byte.is_ascii_digit() || b"+-.,:/% $".contains(byte),
         })
 }
 

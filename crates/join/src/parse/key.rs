@@ -3,7 +3,9 @@
 //! A key is its part without quotes or padding. The parts of a composite key are joined by commas,
 //! and quoted where they could run together. A key with an empty part is empty: it matches nothing.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
+use mrjoin_shuffle::rows::Row;
+use mrjoin_table::blocks::Block;
 use mrjoin_table::bytes::{Buffer, NonAscii, Piece, Span};
 use mrjoin_table::fields::{is_padding, trim, trim_span, unquote};
 use mrjoin_table::text::excerpt;
@@ -31,7 +33,7 @@ struct Labelling {
     format: Format,
     /// What stands before each part.
     leads: Vec<Buffer>,
-    /// Whether the key is the label, as long as it holds nothing to escape.
+    /// Whether the key as it is written is the label, as long as it holds nothing to escape.
     may_be_key: bool,
     /// Whether an empty label would make a blank CSV line, which readers drop.
     is_whole_line: bool,
@@ -65,7 +67,7 @@ impl KeyMaker {
                 Some(Labelling {
                     is_whole_line,
                     format: frame.format,
-                    may_be_key: joins_like_key && !recipe.keying.folds(),
+                    may_be_key: joins_like_key,
                     leads,
                 })
             }
@@ -82,12 +84,14 @@ impl KeyMaker {
         })
     }
 
+    pub fn folds(&self) -> bool {
+        self.ignore_case || self.ignore_leading_zeros
+    }
+
     /// Where a plainly written key is also its own label and in one piece, if it ever is.
     pub fn place(&self, layout: &Layout) -> Option<KeyPlace> {
-        if self.ignore_case
-            || self.ignore_leading_zeros
-            || self.label.as_ref().is_some_and(|label| !label.may_be_key)
-        {
+        let folds_parts = self.folds() && self.columns.len() > 1;
+        if folds_parts || self.label.as_ref().is_some_and(|label| !label.may_be_key) {
             return None;
         }
         let columns = self.columns[0]..self.columns[0] + self.columns.len();
@@ -105,6 +109,38 @@ impl KeyMaker {
             }
             _ => None,
         }
+    }
+
+    /// Replaces what `out` holds with the plain keys of `rows`, folded, and their labels.
+    #[inline(never)]
+    pub fn move_plain(&mut self, block: &Block, rows: &mut [Row], out: &mut Buffer) -> Result<()> {
+        let base = block.rows.padded();
+        out.clear();
+        for row in rows.iter_mut() {
+            let (start, mut key) = (out.len(), row.key.piece(base));
+            if self.ignore_leading_zeros {
+                key = without_leading_zeros(key);
+            }
+            if self.ignore_case && key.holds(NonAscii) {
+                key = fold_case(key, &mut self.folded)
+                    .with_context(|| block.position(row.key.start()))?;
+            }
+            out.push([key]);
+            row.key = out.since(start);
+        }
+        if self.ignore_case {
+            // All at once, it is done a vector at a time.
+            out.bytes_mut().make_ascii_lowercase();
+        }
+        let has_labels = self.label.is_some() && self.folds();
+        for row in rows {
+            let start = out.len();
+            if has_labels {
+                out.push([row.label.piece(base)]);
+            }
+            row.label = if has_labels { out.since(start) } else { row.key };
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -137,7 +173,7 @@ impl KeyMaker {
         let key = if is_null { Span::new(start, start) } else { spelled };
         match &self.label {
             None => Ok((key, key)),
-            Some(label) if label.may_be_key && is_plain && !spelled.is_empty() => {
+            Some(label) if label.may_be_key && !self.folds() && is_plain && !spelled.is_empty() => {
                 Ok((key, spelled))
             }
             Some(label) => {

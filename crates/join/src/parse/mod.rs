@@ -6,6 +6,8 @@ mod plain;
 mod screen;
 mod value;
 
+use std::ops::Range;
+
 use anyhow::{Context, Result};
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::pipeline::{Turn, run_in_order};
@@ -33,6 +35,8 @@ use crate::rejects::Rejects;
 pub(crate) enum Carry<'a> {
     /// The whole row as written.
     Row,
+    /// These columns, as a row of their own.
+    Columns(&'a [Range<usize>]),
     /// The side's columns as `text` output has them.
     Text,
     /// The side's part of an output row. Only then is a label made.
@@ -70,9 +74,18 @@ pub fn visit_sample(
     job: &Job,
     side: Side,
     rows: &[u8],
+    visit: impl FnMut(&[u8], &[u8]),
+) -> Result<()> {
+    visit_rows(side, &job.layouts[side], &job.keying, rows, visit)
+}
+
+pub(crate) fn visit_rows(
+    side: Side,
+    layout: &Layout,
+    keying: &Keying,
+    rows: &[u8],
     mut visit: impl FnMut(&[u8], &[u8]),
 ) -> Result<()> {
-    let (layout, keying) = (&job.layouts[side], &job.keying);
     let recipe =
         Recipe { side, layout, keying, carry: Carry::Row, checks_width: false, is_shuffled: false };
     let mut block = Block::unnumbered(&side.to_string());
@@ -210,9 +223,13 @@ impl Parser {
             if !is_plain {
                 upcoming = self.take_any(block, marks, first, &mut rows, place.is_some())?;
             }
-            let has_orders = self.order.is_some();
-            if has_orders {
-                self.add_orders(base, marks, is_plain);
+            // Orders lie beside the keys, so those too must then leave the block.
+            let keys_stay = is_plain && self.order.is_none() && !self.key.folds();
+            if is_plain && !keys_stay {
+                self.key.move_plain(block, &mut self.rows[..self.taken], &mut self.keys)?;
+            }
+            if self.order.is_some() {
+                self.add_orders(base, marks);
             }
             if rejects.limit() == 0 {
                 rejects.take(block, &self.bad_rows, turn)?;
@@ -224,7 +241,7 @@ impl Parser {
             } else {
                 self.value.make(block, marks, rows)?
             };
-            let keys = if is_plain && !has_orders { base } else { self.keys.padded() };
+            let keys = if keys_stay { base } else { self.keys.padded() };
             visit(&Batch { keys, values, rows })?;
         }
         self.marks = own_marks;
@@ -270,22 +287,14 @@ impl Parser {
         Ok(())
     }
 
-    /// Gives each row that was taken its order, or rejects it. Orders lie beside the keys, so keys
-    /// that are still in the block are copied.
+    /// Gives each row that was taken its order, or rejects it.
     #[inline(never)]
-    fn add_orders(&mut self, base: &[u8], marks: &Marks, keys_are_in_block: bool) {
+    fn add_orders(&mut self, base: &[u8], marks: &Marks) {
         let Some(maker) = self.order.take() else { return };
-        if keys_are_in_block {
-            self.keys.clear();
-        }
+
         let first_bad = self.bad_rows.len();
         for index in 0..std::mem::take(&mut self.taken) {
-            let mut row = self.rows[index];
-            if keys_are_in_block {
-                let start = self.keys.len();
-                self.keys.push([row.key.piece(base)]);
-                row = Row::plain(self.keys.since(start), row.value);
-            }
+            let row = self.rows[index];
             self.splitter.split(base, marks, row.value, maker.column + 1, &mut self.fields);
             let field = self.fields[maker.column].piece(base);
             let order = match marks.has_quotes {

@@ -42,15 +42,15 @@ impl ValueMaker {
                 (frame.format, true, &frame.value_leads[side][..])
             }
             Carry::Output(_) => (Format::Text, false, &[][..]),
-            Carry::Row | Carry::Text => (Format::Text, true, &[][..]),
+            Carry::Row | Carry::Columns(_) | Carry::Text => (Format::Text, true, &[][..]),
         };
         let is_default_record =
             side == Side::Records && layout.columns.is_none() && !format.is_table();
-        let is_whole_row = matches!(recipe.carry, Carry::Row) || (is_shown && is_default_record);
-        let columns = if is_shown && !is_whole_row {
-            value_columns(side, layout, format)?
-        } else {
-            Vec::new()
+        let (is_whole_row, columns) = match recipe.carry {
+            Carry::Columns(columns) => (false, columns.to_vec()),
+            Carry::Row => (true, Vec::new()),
+            _ if is_shown && !is_default_record => (false, value_columns(side, layout, format)?),
+            _ => (is_shown, Vec::new()),
         };
         let row_end = layout.width.filter(|_| recipe.checks_width);
         let runs_on =

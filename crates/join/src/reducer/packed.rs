@@ -16,11 +16,16 @@ use crate::counters::Counters;
 use crate::format::Frame;
 use crate::job::{Job, Side, Sides};
 use crate::joiner::{Joiner, SORT_REMEDY};
+use crate::narrow;
 use crate::wire::Packed;
 
 pub struct Buckets<'a> {
     joiner: Joiner<'a>,
+    job: &'a Job,
+    frame: &'a Frame,
     reparsers: Sides<Reparser>,
+    /// The columns that each reparser expects, unless whole rows.
+    kept: Sides<Option<Vec<usize>>>,
     current: Vec<u8>,
     /// Whether the current bucket's records have begun.
     in_records: bool,
@@ -28,12 +33,13 @@ pub struct Buckets<'a> {
 }
 
 impl<'a> Buckets<'a> {
-    pub fn new(job: &Job, frame: &'a Frame, resources: &Resources) -> Result<Self> {
+    pub fn new(job: &'a Job, frame: &'a Frame, resources: &Resources) -> Result<Self> {
         Ok(Self {
             joiner: Joiner::new(frame, resources)?,
-            reparsers: Sides::try_new(|side| {
-                Reparser::new(job, side, frame, &job.layouts[side], &job.keying)
-            })?,
+            job,
+            frame,
+            reparsers: Sides::try_new(|side| reparser(job, side, frame, None))?,
+            kept: Sides::default(),
             current: Vec::new(),
             in_records: false,
             seen: HashSet::new(),
@@ -53,9 +59,18 @@ impl<'a> Buckets<'a> {
             excerpt(bucket)
         );
         self.in_records = side == Side::Records;
+        if rows.kept != self.kept[side] {
+            self.reparsers[side] = reparser(self.job, side, self.frame, rows.kept.as_deref())?;
+            self.kept[side].clone_from(&rows.kept);
+        }
         rows.unpack(&mut self.reparsers[side].block.rows)?;
         self.reparsers[side].parse(|batch| self.joiner.add(side, batch, out))
     }
+}
+
+fn reparser(job: &Job, side: Side, frame: &Frame, kept: Option<&[usize]>) -> Result<Reparser> {
+    let (layout, keying) = narrow::reading(job, side, kept)?;
+    Reparser::new(job, side, frame, &layout, &keying)
 }
 
 impl Grouping for Buckets<'_> {

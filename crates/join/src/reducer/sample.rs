@@ -12,7 +12,8 @@ use mrjoin_table::bytes::Buffer;
 use super::line::{Kind, Lines};
 use super::lines_of;
 use crate::job::{Job, Side};
-use crate::parse::visit_sample;
+use crate::narrow;
+use crate::parse::visit_rows;
 use crate::wire::Packed;
 
 const WANTED_KEYS: usize = 4096;
@@ -59,7 +60,8 @@ fn add_keys(job: &Job, lines: &mut Lines, keys: &mut BTreeSet<Vec<u8>>) -> Resul
             if side == Side::Records {
                 rows.truncate(RECORD_BYTES_PER_LINE);
             }
-            visit_sample(job, side, rows.bytes(), |key, _| {
+            let (layout, keying) = narrow::reading(job, side, packed.kept.as_deref())?;
+            visit_rows(side, &layout, &keying, rows.bytes(), |key, _| {
                 keys.insert(key[..key.len().min(KEY_BYTES)].to_vec());
             })?;
         }

@@ -1,0 +1,74 @@
+//! Packed rows without the columns that the join has no use for.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+use mrjoin_table::layout::Layout;
+use mrjoin_table::select::{OPEN, Selector};
+
+use crate::job::{Job, Keying, OrderBy, Side};
+
+/// Each packed line lists its columns, so a longer list would not pay.
+const MOST_COLUMNS: usize = 200;
+
+/// The columns that a mapper should keep, rising, or None for whole rows.
+pub(crate) fn kept_columns(job: &Job, side: Side) -> Result<Option<Vec<usize>>> {
+    let layout = &job.layouts[side];
+    // Fields that are put between other neighbours must not run into a longer delimiter.
+    let splits_again = layout.dialect.shape.delimiter().is_some_and(|it| it.len() == 1);
+    let Some(shown) = shown_columns(job, side)?.filter(|_| splits_again) else { return Ok(None) };
+    // A row goes on starting as it did, since a byte-order mark is special there.
+    let mut kept = BTreeSet::from([0]);
+    kept.extend(shown.into_iter().chain(layout.key_columns()?).chain(order_column(job, side)?));
+    let is_narrower = Some(kept.len()) < layout.width && kept.len() <= MOST_COLUMNS;
+    Ok(is_narrower.then(|| kept.into_iter().collect()))
+}
+
+/// `columns` with neighbours merged.
+pub(crate) fn ranges(columns: &[usize]) -> Vec<Range<usize>> {
+    let runs = columns.chunk_by(|one, next| one + 1 == *next);
+    runs.map(|run| run[0]..run[0] + run.len()).collect()
+}
+
+/// How to read rows of `side` that have only the columns `kept`, or are whole.
+pub(crate) fn reading(job: &Job, side: Side, kept: Option<&[usize]>) -> Result<(Layout, Keying)> {
+    let Some(kept) = kept else { return Ok((job.layouts[side].clone(), job.keying.clone())) };
+    let lacking = || {
+        format!(
+            "{}-mapper's job file left out columns that this join needs; give every command the same --job",
+            side.singular()
+        )
+    };
+    let select = |columns: &[usize]| {
+        let number = |column| Some((kept.iter().position(|it| it == column)? + 1).to_string());
+        let numbers = columns.iter().map(number).collect::<Option<Vec<_>>>();
+        anyhow::Ok(Selector((&numbers.with_context(lacking)?.join(",")).into()))
+    };
+    let (layout, shown) = (&job.layouts[side], shown_columns(job, side)?.with_context(lacking)?);
+    let layout = Layout {
+        key: select(&layout.key_columns()?)?,
+        columns: (!shown.is_empty()).then(|| select(&shown)).transpose()?,
+        header: None,
+        width: Some(kept.len()),
+        ..layout.clone()
+    };
+    let order_by = job.keying.order_by.clone().zip(order_column(job, side)?);
+    let order_by = order_by.map(|(it, at)| anyhow::Ok(OrderBy { column: select(&[at])?, ..it }));
+    Ok((layout, Keying { order_by: order_by.transpose()?, ..job.keying.clone() }))
+}
+
+/// None if the output takes all that a row may have, or all from some column on.
+fn shown_columns(job: &Job, side: Side) -> Result<Option<Vec<usize>>> {
+    if !job.shaping.how.shows(side) {
+        return Ok(Some(Vec::new()));
+    }
+    let selected = job.layouts[side].selected_columns()?;
+    let closed = selected.filter(|ranges| ranges.iter().all(|range| range.end != OPEN));
+    Ok(closed.map(|ranges| ranges.into_iter().flatten().collect()))
+}
+
+fn order_column(job: &Job, side: Side) -> Result<Option<usize>> {
+    let order_by = job.keying.order_by.as_ref().filter(|_| side == Side::Records);
+    order_by.map(|it| it.resolve(&job.layouts.records)).transpose()
+}
