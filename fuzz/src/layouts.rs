@@ -25,7 +25,7 @@ pub fn check_routes(input: &[u8], flags: &Flags, join: &Join) -> Result<()> {
     let read_back = Job::from_json(join.job.to_json().as_bytes());
     assert_eq!(read_back.expect("a job file must be read back"), join.job);
 
-    let buckets = flags.buckets.filter(|_| join.job.keying.order_by.is_none());
+    let buckets = flags.buckets;
     let (resources, is_partitioned) = (cramped(input), input.len().is_multiple_of(4));
     let expected = join.in_process(Side::Stations, false, &roomy());
     let holding_records = join.in_process(Side::Records, is_partitioned, &resources);
@@ -67,6 +67,11 @@ fn compare(route: &str, expected: &Joined, actual: &Joined) {
 /// Flags, with spaces for line ends, and the two files.
 const JOINS: &[(&str, &[u8], &[u8])] = &[
     ("", b"01,a\n02,b\n03,c\n", b"01,x,15\n01,y,16\n04,z,7\n"),
+    (
+        "pack=3 record-key=3 record-columns=4,2 order-by=5:n how=right ignore-case",
+        b"a,1\nB,2\n",
+        b"x,\"p,q\",A,r,10,-\ny,s,a,t,9,-\n,,c,,,\n",
+    ),
     (
         "how=full format=csv fill=- pack=2",
         b"1,\"a,\"\"b\"\n,c\n2,d\n",

@@ -4,7 +4,7 @@ use super::{
     COMPOSITE, ENGINES, LONG_ROWS, QUOTED, SIX_ROWS, against_engines, engine, local_join, mrjoin,
 };
 use crate::case::Target::{Faster, Mebibytes, Milliseconds, TimeOfBaseline};
-use crate::case::{Case, Check};
+use crate::case::{Case, Check, Contender};
 use crate::data::{DEFAULT, Data, LARGE, Storage};
 use crate::digest::Order;
 use crate::rows::{Draw, Key};
@@ -51,16 +51,32 @@ fn bounded_memory() -> Case {
 }
 
 pub fn scale() -> Vec<Case> {
-    let tenfold = |name, small: Data, big: Data, order| {
-        let flags = if order == Order::Key { "--memory 1G --sorted" } else { "--memory 1G" };
-        Case { order, ..Case::new(name, local_join(big, flags), Check::Generator) }
-            .baseline(local_join(small, flags))
-            .target(TimeOfBaseline(12.0))
-            .target(Mebibytes(1024.0))
-    };
-    vec![
-        tenfold("default", DEFAULT, DEFAULT.records(200_000_000), Order::Any),
-        tenfold("default-sorted", DEFAULT, DEFAULT.records(200_000_000), Order::Key),
-        tenfold("large", LARGE, LARGE.size(50_000_000, 100_000_000), Order::Any),
-    ]
+    let (many_records, larger) =
+        (DEFAULT.records(200_000_000), LARGE.size(50_000_000, 100_000_000));
+    let mut cases = Vec::new();
+    for (name, small, big, flag, order) in [
+        ("default", DEFAULT, many_records, "", Order::Any),
+        ("default-sorted", DEFAULT, many_records, "--sorted", Order::Key),
+        ("large", LARGE, larger, "", Order::Any),
+    ] {
+        let tenfold = |name, ours, check, baseline| {
+            Case { order, ..Case::new(name, ours, check) }
+                .baseline(baseline)
+                .target(TimeOfBaseline(12.0))
+                .target(Mebibytes(1024.0))
+        };
+        let written = |data| local_join(data, &format!("--memory 1G {flag}"));
+        cases.push(tenfold(name.into(), written(big), Check::Generator, written(small)));
+        // With memory in proportion, both sizes spill the same share of their rows.
+        let discarded = |data, memory| {
+            mrjoin(data, format!("mrjoin join $S $R --memory {memory} {flag} -o /dev/null"))
+        };
+        let (ours, baseline) = (discarded(big, "1000M"), discarded(small, "100M"));
+        cases.push(tenfold(format!("{name}-discarded"), ours, Check::Nothing, baseline));
+    }
+    // How the machine itself grows, on about as many bytes as `default` writes.
+    let copy = |data| Contender::new("cat", data, "cat $R $R >$OUT");
+    let control = Case::new("cat", copy(many_records), Check::Nothing).baseline(copy(DEFAULT));
+    cases.push(control.target(TimeOfBaseline(12.0)));
+    cases
 }

@@ -169,7 +169,7 @@ impl<'a> Mapper<'a> {
         let mut workers: Vec<_> = (0..resources.threads).map(|_| Scatter::new(buckets)).collect();
 
         let counters = parse_in_parallel(
-            self.recipe(ranges.as_deref().map_or(Carry::Row, Carry::Columns)),
+            self.recipe(Carry::Packed(ranges.as_deref())),
             feed,
             resources,
             &mut workers,

@@ -7,6 +7,7 @@ const SHORT: usize = 32;
 const WORD: usize = 8;
 /// What one append of short pieces may write. As a constant, it lets one check cover them all.
 const SHORT_ROOM: usize = 144;
+const DOUBLING_BYTES: usize = 4 << 10;
 
 /// The few bytes that follow a piece, such as a delimiter.
 pub trait Trailer: Copy {
@@ -190,7 +191,8 @@ impl Buffer {
 #[inline(always)]
 fn room(storage: &mut Vec<u8>, used: usize, len: usize) -> &mut [u8] {
     if storage.len() < used + len + SHORT_ROOM {
-        storage.resize(used + len + used / 8 + 2 * SHORT_ROOM, 0);
+        // A small buffer doubles; a large one must not take much more memory than it uses.
+        storage.resize(used + len + used.min(DOUBLING_BYTES).max(used / 8) + 2 * SHORT_ROOM, 0);
     }
     &mut storage[used..]
 }

@@ -20,6 +20,8 @@ const MAX_SPLIT: &str = "mapreduce.input.fileinputformat.split.maxsize";
 const CLUSTER_SLOTS: u64 = 64;
 /// Less than this is not worth another task.
 const LEAST_SHARE: u64 = 32 * MB;
+/// The same in the harness, where a task starts in milliseconds.
+const LEAST_HARNESS_SHARE: u64 = 4 * MB;
 /// More than this makes a retry too dear.
 const GREATEST_SHARE: u64 = 2048 * MB;
 /// Java handles this much, task after task, in the time that containers would take to start.
@@ -62,8 +64,16 @@ impl<'a> Tuning<'a> {
             && reducers <= 1
     }
 
+    fn least_share(&self) -> u64 {
+        if self.options.runner == Runner::Hadoop { LEAST_SHARE } else { LEAST_HARNESS_SHARE }
+    }
+
     fn shares(&self, bytes: u64) -> u64 {
-        bytes.div_ceil(LEAST_SHARE).min(self.slots).max(bytes.div_ceil(GREATEST_SHARE)).max(1)
+        bytes
+            .div_ceil(self.least_share())
+            .min(self.slots)
+            .max(bytes.div_ceil(GREATEST_SHARE))
+            .max(1)
     }
 
     /// The number of map tasks that the user's settings ask for.
@@ -106,8 +116,11 @@ impl<'a> Tuning<'a> {
         let maps = asked_for.unwrap_or(shares);
         settings.set(MAPS, maps);
         // Hadoop would otherwise cut at every block.
-        let least =
-            least.max(if asked_for.is_some() { 1 } else { bytes.div_ceil(maps).max(LEAST_SHARE) });
+        let least = least.max(if asked_for.is_some() {
+            1
+        } else {
+            bytes.div_ceil(maps).max(self.least_share())
+        });
         settings.set(MIN_SPLIT, least.max(self.options.settings.number(MIN_SPLIT)?.unwrap_or(0)));
         Ok(maps)
     }

@@ -35,8 +35,8 @@ use crate::rejects::Rejects;
 pub(crate) enum Carry<'a> {
     /// The whole row as written.
     Row,
-    /// These columns, as a row of their own.
-    Columns(&'a [Range<usize>]),
+    /// What a reducer will parse again: the whole row, or these columns as a row of their own.
+    Packed(Option<&'a [Range<usize>]>),
     /// The side's columns as `text` output has them.
     Text,
     /// The side's part of an output row. Only then is a label made.
@@ -150,6 +150,8 @@ impl Parser {
         let (key, value) = (KeyMaker::new(recipe)?, ValueMaker::new(recipe)?);
         let order = order::OrderMaker::new(recipe)?;
         let screen = Screen::new(recipe, order.as_ref().map(|order| order.column))?;
+        // A packed row gets its order in the reducer, so here it is only checked.
+        let order = order.filter(|it| it.numeric || !matches!(recipe.carry, Carry::Packed(_)));
         Ok(Self {
             side: recipe.side,
             key_place: key.place(recipe.layout),

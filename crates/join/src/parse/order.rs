@@ -13,7 +13,7 @@ const NIBBLES: &[u8; 16] = b"123456789abcdefg";
 
 pub struct OrderMaker {
     pub column: usize,
-    numeric: bool,
+    pub numeric: bool,
     reversed: bool,
     is_verbatim: bool,
 }

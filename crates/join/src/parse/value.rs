@@ -42,13 +42,13 @@ impl ValueMaker {
                 (frame.format, true, &frame.value_leads[side][..])
             }
             Carry::Output(_) => (Format::Text, false, &[][..]),
-            Carry::Row | Carry::Columns(_) | Carry::Text => (Format::Text, true, &[][..]),
+            Carry::Row | Carry::Packed(_) | Carry::Text => (Format::Text, true, &[][..]),
         };
         let is_default_record =
             side == Side::Records && layout.columns.is_none() && !format.is_table();
         let (is_whole_row, columns) = match recipe.carry {
-            Carry::Columns(columns) => (false, columns.to_vec()),
-            Carry::Row => (true, Vec::new()),
+            Carry::Packed(Some(columns)) => (false, columns.to_vec()),
+            Carry::Row | Carry::Packed(None) => (true, Vec::new()),
             _ if is_shown && !is_default_record => (false, value_columns(side, layout, format)?),
             _ => (is_shown, Vec::new()),
         };
