@@ -61,12 +61,20 @@ fn shuffled() -> Sandbox {
 #[test]
 fn sorted_rows_are_in_byte_order_of_the_key() {
     let sandbox = shuffled();
-    let expected = sandbox.run("mrjoin join S R --how full").rows();
-    for flags in ["", "--strategy reduce --memory 256K"] {
-        let output =
-            sandbox.run(&format!("mrjoin join S R --how full --sorted {flags}")).succeeds();
-        assert!(output.stdout.lines().is_sorted_by_key(|row| row.split_str("\t").next()));
-        assert!(sorted_lines(&output.stdout) == expected);
+    // Against these stations, a stretch of records matches and the rest do not.
+    sandbox.run("seq -f '%g,s' 1000 1999 > few; sort -n R > in-order").succeeds();
+    for sides in ["S R", "R S", "few R", "few in-order"] {
+        for how in ["inner", "right", "full"] {
+            let join = format!("mrjoin join {sides} --how {how} --stats stats");
+            let expected = sandbox.run(&join).rows();
+            let counts = sandbox.run("grep -v strategy stats").rows();
+            for flags in ["--threads 3", "--memory 2M", "--strategy reduce --memory 256K"] {
+                let output = sandbox.run(&format!("{join} --sorted {flags}")).succeeds();
+                assert!(output.stdout.lines().is_sorted_by_key(|row| row.split_str("\t").next()));
+                assert!(sorted_lines(&output.stdout) == expected, "{join} {flags}");
+                assert_eq!(sandbox.run("grep -v strategy stats").rows(), counts, "{join} {flags}");
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use mrjoin_join::job::{Job, Side, Sides};
 use mrjoin_join::parse::visit_sample;
 use mrjoin_join::rejects::Rejects;
 use mrjoin_local::report::Report;
-use mrjoin_local::run::{Output, Rows, Run};
+use mrjoin_local::run::{Output, Producer, Rows, Run};
 use mrjoin_local::source::Source;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
@@ -127,7 +127,8 @@ pub fn merge(
             .for_each(|side| add_dropped(&mut findings.counters.sides[side], dropped.sides[side]));
         Ok(findings)
     });
-    let mut report = run.write(Rows { sample, produce }, "merge", output)?;
+    let mut report =
+        run.write(Rows { sample, producer: Producer::Function(produce) }, "merge", output)?;
     report.knows_duplicate_keys = true;
     Ok(report)
 }

@@ -11,12 +11,14 @@ use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::buckets::Scatter;
 use mrjoin_shuffle::outlet::{Destination, Outlet, Staging};
 use mrjoin_shuffle::pipeline::{Turn, lock, run_in_order};
-use mrjoin_shuffle::rows::Loader;
+use mrjoin_shuffle::rows::{Batch, Loader};
+use mrjoin_shuffle::sorter::Arrangement;
 use mrjoin_table::bytes::Buffer;
 use mrjoin_table::feed::Feed;
 
 use crate::format::Frame;
 use crate::job::{Job, Side, Sides};
+use crate::late::LateJoiner;
 use crate::lookup::Lookup;
 pub use crate::matcher::Findings;
 use crate::matcher::Matcher;
@@ -177,52 +179,100 @@ impl<'a> Engine<'a> {
 
     /// Joins rows of the other side. It may be called many times, from many threads.
     pub fn stream(&self, feed: Feed, destination: &Destination) -> Result<()> {
-        let (side, threads) = (self.side.other(), 0..self.resources.threads);
-        let recipe = Recipe::for_output(self.job, side, &self.frame);
-        let counters = match &self.held {
+        let partitions = match &self.held {
             Held::Table(lookup) => {
-                let mut workers: Vec<_> = threads
-                    .map(|_| (Matcher::new(&self.frame, self.side), self.staging(destination)))
-                    .collect();
-                let counters = parse_in_parallel(
-                    recipe,
-                    feed,
-                    &self.resources,
-                    &mut workers,
-                    |(matcher, staging), parser, block, turn| {
-                        let mut out = Outlet::new(destination, staging, turn);
-                        parser.parse(block, self.rejects, turn, |batch| {
-                            matcher.probe(lookup, batch, &mut out)
-                        })?;
-                        out.flush()
-                    },
-                )?;
-                workers
-                    .into_iter()
-                    .for_each(|(matcher, _)| lock(&self.findings).absorb(matcher.findings));
-                counters
+                let mut matchers: Vec<_> = self.matchers().collect();
+                self.pass(feed, destination, &mut matchers, |matcher, batch, out| {
+                    matcher.probe(lookup, batch, out)
+                })?;
+                matchers.into_iter().for_each(|it| lock(&self.findings).absorb(it.findings));
+                return Ok(());
             }
-            Held::Partitions(partitions) => {
-                let dealer = lock(partitions).dealer;
-                let mut workers: Vec<_> = threads.map(|_| dealer.scatter()).collect();
-                parse_in_parallel(
-                    recipe,
-                    feed,
-                    &self.resources,
-                    &mut workers,
-                    |scatter, parser, block, turn| {
-                        parser.parse(block, self.rejects, turn, |batch| {
-                            dealer.deal(batch, scatter);
-                            Ok(())
-                        })?;
-                        turn.wait()?;
-                        lock(partitions).sides[side].gather(scatter)
-                    },
-                )?
-            }
+            Held::Partitions(partitions) => partitions,
         };
+        let (side, dealer) = (self.side.other(), lock(partitions).dealer);
+        let mut workers: Vec<_> = (0..self.resources.threads).map(|_| dealer.scatter()).collect();
+        let counters = parse_in_parallel(
+            Recipe::for_output(self.job, side, &self.frame),
+            feed,
+            &self.resources,
+            &mut workers,
+            |scatter, parser, block, turn| {
+                parser.parse(block, self.rejects, turn, |batch| {
+                    dealer.deal(batch, scatter);
+                    Ok(())
+                })?;
+                turn.wait()?;
+                lock(partitions).sides[side].gather(scatter)
+            },
+        )?;
         lock(&self.findings).counters += counters;
         Ok(())
+    }
+
+    /// One for each thread.
+    fn matchers(&self) -> impl Iterator<Item = Matcher<'_>> {
+        (0..self.resources.threads).map(|_| Matcher::new(&self.frame, self.side))
+    }
+
+    /// Has `workers` take rows of the other side to `destination`.
+    fn pass<W: Send>(
+        &self,
+        feed: Feed,
+        destination: &Destination,
+        workers: &mut [W],
+        take: impl Fn(&mut W, &Batch, &mut Outlet) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let mut workers: Vec<_> =
+            workers.iter_mut().map(|it| (it, self.staging(destination))).collect();
+        let counters = parse_in_parallel(
+            Recipe::for_output(self.job, self.side.other(), &self.frame),
+            feed,
+            &self.resources,
+            &mut workers,
+            |(worker, staging), parser, block, turn| {
+                let mut out = Outlet::new(destination, staging, turn);
+                parser.parse(block, self.rejects, turn, |batch| take(worker, batch, &mut out))?;
+                out.flush()
+            },
+        )?;
+        lock(&self.findings).counters += counters;
+        Ok(())
+    }
+
+    /// [`Self::complete`], with the rows going to `write` as `arrangement` says. The sorter has
+    /// `resources` of its own.
+    pub fn complete_arranged(
+        self,
+        feed: Feed,
+        arrangement: Arrangement,
+        resources: &Resources,
+        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+    ) -> Result<Findings> {
+        let how = self.frame.how;
+        // A held row that stands alone would be known only when its place had been passed.
+        let may_join_late = how.gives_pairs() && !how.ever_keeps_alone(self.side);
+        let (Held::Table(lookup), true) = (&self.held, may_join_late) else {
+            return arrangement.arrange(resources, |sorter| self.complete(feed, sorter), write);
+        };
+        let [mut before, mut after] = [(); 2].map(|()| {
+            self.matchers().map(|it| LateJoiner::new(it, lookup, how)).collect::<Vec<_>>()
+        });
+        let defer = |sorter: &Destination| {
+            self.pass(feed, sorter, &mut before, LateJoiner::defer)?;
+            self.check_key_sizes()
+        };
+        arrangement.arrange_through(&mut after, resources, defer, write)?;
+        before
+            .into_iter()
+            .chain(after)
+            .for_each(|it| lock(&self.findings).absorb(it.matcher.findings));
+        self.finish(&Destination::stream(std::io::sink()))
+    }
+
+    fn check_key_sizes(&self) -> Result<()> {
+        let counts = lock(&self.findings).counters.sides;
+        self.job.check_key_sizes(Sides::new(|side| counts[side].has_data()))
     }
 
     /// Joins the whole of the other side.
@@ -233,8 +283,8 @@ impl<'a> Engine<'a> {
 
     /// Writes the rows that had to wait for the whole of the other side.
     pub fn finish(self, destination: &Destination) -> Result<Findings> {
+        self.check_key_sizes()?;
         let mut findings = std::mem::take(&mut *lock(&self.findings));
-        self.job.check_key_sizes(Sides::new(|side| findings.counters.sides[side].has_data()))?;
         match &self.held {
             Held::Table(lookup) => {
                 let (mut matcher, mut staging) =

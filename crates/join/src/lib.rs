@@ -10,6 +10,7 @@ mod format;
 mod index;
 pub mod job;
 mod joiner;
+mod late;
 mod lookup;
 pub mod mapper;
 mod matcher;

@@ -93,6 +93,28 @@ impl<'a> Matcher<'a> {
         Ok(())
     }
 
+    /// Counts and notes the streamed rows that found nothing. Returns how many others there are.
+    #[inline(always)]
+    pub fn count_misses(&mut self, batch: &Batch, hits: &[Hit]) -> usize {
+        let (streamed, found) = (self.held.other(), batch.rows.iter().zip(hits));
+        let missing = found.filter(|(_, hit)| hit.slot.is_none()).map(|(row, _)| row);
+        let count = missing.clone().count();
+        self.findings.counters.sides[streamed].unmatched += count as u64;
+        if count > 0 && (self.misses.is_some() || self.findings.wants_keys(streamed)) {
+            let mut previous = Span::default();
+            for row in missing {
+                self.findings.note_unmatched(streamed, batch.key(row).bytes());
+                if let Some(misses) =
+                    self.misses.as_mut().filter(|_| !row.key.is_empty() && row.key != previous)
+                {
+                    store_head(batch.key(row), None, Piece::EMPTY, 0, misses);
+                }
+                previous = row.key;
+            }
+        }
+        batch.rows.len() - count
+    }
+
     fn join_found(
         &mut self,
         lookup: &Lookup,
@@ -100,24 +122,9 @@ impl<'a> Matcher<'a> {
         hits: &[Hit],
         out: &mut Outlet,
     ) -> Result<()> {
-        let (how, streamed) = (self.frame.how, self.held.other());
-        let found = || batch.rows.iter().zip(hits);
-        let matched = found().filter(|(_, hit)| hit.slot.is_some()).count();
-        self.findings.counters.count_matches(streamed, matched as u64, batch.rows.len() as u64);
-        let wants_misses = matched < batch.rows.len()
-            && (self.misses.is_some() || self.findings.wants_keys(streamed));
-        let mut previous = Span::default();
-        for (row, _) in found().take_while(|_| wants_misses).filter(|(_, hit)| hit.slot.is_none()) {
-            self.findings.note_unmatched(streamed, batch.key(row).bytes());
-            if let Some(misses) =
-                self.misses.as_mut().filter(|_| !row.key.is_empty() && row.key != previous)
-            {
-                store_head(batch.key(row), None, Piece::EMPTY, 0, misses);
-            }
-            previous = row.key;
-        }
+        let (how, matched) = (self.frame.how, self.count_misses(batch, hits));
+        self.findings.counters.sides[self.held.other()].matched += matched as u64;
         // The rows of a stretch each give one short row or none, so it is written in one pass.
-
         let is_plain = |hit: &&Hit| hit.is_simple || hit.slot.is_none() || !how.gives_pairs();
         let mut done = 0;
         while done < batch.rows.len() {

@@ -11,7 +11,7 @@ use mrjoin_join::rejects::Rejects;
 use mrjoin_join::wire::partition_of;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
-use mrjoin_shuffle::sorter::{Arrangement, Partitioner};
+use mrjoin_shuffle::sorter::{Arrangement, Partitioner, whole};
 use mrjoin_storage::{OutputDir, PartFile, part_name};
 use mrjoin_table::feed::Feed;
 
@@ -29,13 +29,19 @@ pub enum Output<'a> {
 }
 
 /// A join's rows, before any has been made.
-pub struct Rows<'a> {
+pub struct Rows<'a, 'f> {
     /// Keys from all over the held side, which help to sort the rows.
     pub sample: Vec<Vec<u8>>,
-    pub produce: Producer<'a>,
+    pub producer: Producer<'a, 'f>,
 }
 
-pub type Producer<'a> = Box<dyn FnOnce(&Destination) -> Result<Findings> + 'a>;
+pub enum Producer<'a, 'f> {
+    /// With the side that it has yet to read.
+    Engine(Box<(Engine<'a>, Feed<'f>)>),
+    Function(Box<Produce<'a>>),
+}
+
+type Produce<'a> = dyn FnOnce(&Destination) -> Result<Findings> + 'a;
 
 pub struct Run<'a> {
     pub job: &'a Job,
@@ -58,8 +64,8 @@ impl Run<'_> {
         let strategy = strategy_name(engine.is_partitioned());
         let is_arranged = self.job.is_ordered() || matches!(output, Output::Parts(..));
         let sample = if is_arranged { engine.sample_keys(SAMPLED_KEYS)? } else { Vec::new() };
-        let produce = Box::new(|destination: &Destination| engine.complete(streamed, destination));
-        self.write(Rows { sample, produce }, strategy, output)
+        let producer = Producer::Engine(Box::new((engine, streamed)));
+        self.write(Rows { sample, producer }, strategy, output)
     }
 
     /// Writes rows in the order and the parts that the job and `output` ask for.
@@ -82,12 +88,11 @@ impl Run<'_> {
     }
 
     fn write_one(&self, rows: Rows, writer: &mut (dyn Write + Send)) -> Result<Findings> {
-        if !self.job.is_ordered() {
-            return (rows.produce)(&Destination::stream(writer));
+        match rows.producer {
+            _ if self.job.is_ordered() => self.arrange(rows, None, whole(writer)),
+            Producer::Engine(it) => it.0.complete(it.1, &Destination::stream(writer)),
+            Producer::Function(produce) => produce(&Destination::stream(writer)),
         }
-        self.arrange(rows, None, |_, rows| {
-            writer.write_all(rows).context("cannot write the output")
-        })
     }
 
     fn write_parts(&self, rows: Rows, directory: &OutputDir, count: usize) -> Result<Findings> {
@@ -133,6 +138,9 @@ impl Run<'_> {
             expected_bytes: self.plan.output_bytes,
         };
         let resources = &Resources { memory: self.plan.sort_memory, ..self.resources.clone() };
-        arrangement.arrange(resources, rows.produce, write)
+        match rows.producer {
+            Producer::Engine(it) => it.0.complete_arranged(it.1, arrangement, resources, write),
+            Producer::Function(produce) => arrangement.arrange(resources, produce, write),
+        }
     }
 }

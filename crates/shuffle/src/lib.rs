@@ -2,6 +2,7 @@
 
 pub mod arena;
 pub mod buckets;
+mod emitter;
 pub mod outlet;
 pub mod pipeline;
 mod ranges;

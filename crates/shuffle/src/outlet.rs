@@ -8,18 +8,24 @@ use mrjoin_table::bytes::{Buffer, Piece, Trailer};
 
 use crate::buckets::Scatter;
 use crate::pipeline::{Turn, lock};
-use crate::rows::{BATCH_ROWS, store, store_head};
+use crate::rows::{BATCH_ROWS, Batch, store, store_head};
 use crate::sorter::Sorter;
+
+type Sink<'a> = dyn FnMut(&[u8]) -> Result<()> + Send + 'a;
 
 /// Shared by all workers.
 pub enum Destination<'a> {
-    Stream(Mutex<Box<dyn Write + Send + 'a>>),
+    Stream(Mutex<Box<Sink<'a>>>),
     Sorter(&'a Sorter),
 }
 
 impl<'a> Destination<'a> {
-    pub fn stream(writer: impl Write + Send + 'a) -> Self {
-        Self::Stream(Mutex::new(Box::new(writer)))
+    pub fn stream(mut writer: impl Write + Send + 'a) -> Self {
+        Self::calling(move |rows| writer.write_all(rows).context("cannot write the output"))
+    }
+
+    pub(crate) fn calling(write: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
+        Self::Stream(Mutex::new(Box::new(write)))
     }
 }
 
@@ -35,11 +41,18 @@ pub struct Staging {
 
 impl Staging {
     pub fn new(destination: &Destination, limit: usize) -> Self {
-        let scatter = match destination {
-            Destination::Stream(_) => Scatter::default(),
-            Destination::Sorter(sorter) => Scatter::new(sorter.bucket_count()),
-        };
-        Self { bytes: Buffer::default(), scatter, scattered: 0, buckets: [0; BATCH_ROWS], limit }
+        let staging = Self::for_stream(limit);
+        match destination {
+            Destination::Stream(_) => staging,
+            Destination::Sorter(sorter) => {
+                Self { scatter: Scatter::new(sorter.bucket_count()), ..staging }
+            }
+        }
+    }
+
+    pub(crate) fn for_stream(limit: usize) -> Self {
+        let (bytes, scatter) = Default::default();
+        Self { bytes, scatter, scattered: 0, buckets: [0; BATCH_ROWS], limit }
     }
 }
 
@@ -104,9 +117,37 @@ impl<'a, 'd> Outlet<'a, 'd> {
         self.flush_if_full()
     }
 
+    /// Adds at most a batch of rows as they are: whole to a sorter, and their values to a stream.
+    #[inline(never)]
+    pub fn push_batch(&mut self, &batch: &Batch) -> Result<()> {
+        let Staging { bytes, scatter, scattered, buckets, .. } = &mut *self.staging;
+        match self.destination {
+            Destination::Stream(_) => {
+                bytes.push_whole_rows(batch.rows.iter().map(|row| batch.value(row)))
+            }
+            Destination::Sorter(sorter) => {
+                sorter.buckets_of(batch.rows.iter().map(|row| batch.key(row)), buckets);
+                let mut added = 0;
+                for (row, &bucket) in batch.rows.iter().zip(&*buckets) {
+                    let buffer = scatter.bucket(bucket as usize);
+                    let before = buffer.len();
+                    batch.store(row, buffer);
+                    added += buffer.len() - before;
+                }
+                *scattered += added;
+            }
+        }
+        self.flush_if_full()
+    }
+
     #[inline(always)]
     fn flush_if_full(&mut self) -> Result<()> {
-        if self.staging.bytes.len() + self.staging.scattered >= self.staging.limit {
+        self.flush_beyond(self.staging.limit)
+    }
+
+    #[inline(always)]
+    pub(crate) fn flush_beyond(&mut self, limit: usize) -> Result<()> {
+        if self.staging.bytes.len() + self.staging.scattered >= limit {
             self.flush()
         } else {
             Ok(())
@@ -132,7 +173,7 @@ impl<'a, 'd> Outlet<'a, 'd> {
                 if is_last {
                     self.turn.pass();
                 }
-                writer.write_all(self.staging.bytes.bytes()).context("cannot write the output")?;
+                writer(self.staging.bytes.bytes())?;
                 self.staging.bytes.clear();
             }
             Destination::Sorter(sorter) => {

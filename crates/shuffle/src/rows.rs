@@ -16,6 +16,8 @@ const ORDERED_HEADER: usize = 5;
 const LONG_HEADER: usize = 17;
 const ORDERED: u8 = 0xfe;
 const LONG: u8 = 0xff;
+/// In place of a label's length: there is no label, and the key is not stored apart from the value.
+const KEY_STARTS_VALUE: u8 = 0xfe;
 const LABEL_IS_KEY: u8 = 0xff;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,9 +75,27 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     pub fn store(&self, row: &Row, into: &mut Buffer) {
+        let (key_len, value_len) = (row.key.len(), row.value.len());
+        let key_starts_value = std::ptr::eq(self.keys, self.values)
+            && row.key.start() == row.value.start()
+            && key_len <= value_len;
+        if key_starts_value
+            && row.label == row.key
+            && row.order.is_empty()
+            && is_short(key_len, value_len)
+        {
+            let [low, high] = (value_len as u16).to_le_bytes();
+            return into
+                .push_after([key_len as u8, KEY_STARTS_VALUE, low, high], [self.value(row)]);
+        }
         let label = (row.label != row.key).then(|| self.label(row));
         store(self.key(row), label, self.order(row), [self.value(row)], [()], into);
     }
+}
+
+#[inline(always)]
+fn is_short(key_len: usize, value_len: usize) -> bool {
+    key_len < usize::from(ORDERED) && value_len <= 0xffff
 }
 
 /// Appends a row whose value is the pieces of `value`, each with its trailer.
@@ -103,7 +123,7 @@ pub fn store_head(
     value_len: usize,
     into: &mut Buffer,
 ) {
-    let fits = key.len() < usize::from(ORDERED) && value_len <= 0xffff;
+    let fits = is_short(key.len(), value_len);
     let (key_len, [low, high]) = (key.len() as u8, (value_len as u16).to_le_bytes());
     match label {
         None if fits && order.is_empty() => {
@@ -112,7 +132,7 @@ pub fn store_head(
         None if fits && order.len() <= 0xff => {
             into.push_after([ORDERED, key_len, order.len() as u8, low, high], [key, order]);
         }
-        Some(label) if fits && order.is_empty() && label.len() < usize::from(LABEL_IS_KEY) => {
+        Some(label) if fits && order.is_empty() && label.len() < usize::from(KEY_STARTS_VALUE) => {
             into.push_after([key_len, label.len() as u8, low, high], [key, label]);
         }
         _ => store_long(key.bytes(), label.map(Piece::bytes), order.bytes(), value_len, into),
@@ -154,10 +174,18 @@ pub fn load(bytes: &[u8], at: usize) -> Option<Row> {
 #[inline(always)]
 pub fn load_short(bytes: &[u8], at: usize) -> Option<Row> {
     let &[key_len, label_len, low, high] = bytes[at..].first_chunk()?;
-    let label_len = (label_len != LABEL_IS_KEY).then_some(usize::from(label_len));
+    if key_len >= ORDERED {
+        return None;
+    }
+    let (start, key_len) = (at + SHORT_HEADER, usize::from(key_len));
     let value_len = usize::from(u16::from_le_bytes([low, high]));
-    (key_len < ORDERED)
-        .then(|| lay_out(at + SHORT_HEADER, usize::from(key_len), label_len, 0, value_len))
+    Some(match label_len {
+        LABEL_IS_KEY => lay_out(start, key_len, None, 0, value_len),
+        KEY_STARTS_VALUE => {
+            Row::plain(Span::new(start, start + key_len), Span::new(start, start + value_len))
+        }
+        _ => lay_out(start, key_len, Some(label_len.into()), 0, value_len),
+    })
 }
 
 #[inline(always)]

@@ -3,9 +3,9 @@
 use std::io::Read;
 
 use anyhow::Result;
-use mrjoin_table::bytes::{Buffer, Piece, Span};
+use mrjoin_table::bytes::{Buffer, Span};
 
-use crate::rows::{Row, load};
+use crate::rows::{BATCH_ROWS, Batch, Row, load};
 
 /// Below this many rows, counting passes cost more than comparisons.
 const MIN_RADIX_ROWS: usize = 256;
@@ -81,9 +81,21 @@ impl Run {
         Ok(())
     }
 
-    pub fn values(&self) -> impl Iterator<Item = Piece<'_>> {
-        let base = self.bytes.padded();
-        self.entries.iter().map(move |entry| row_at(base, entry).value.piece(base))
+    /// Visits the sorted rows. Neighbours with one key share its span, and so can share a look-up.
+    pub fn each_batch(&self, mut visit: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+        let (base, mut rows) = (self.bytes.padded(), [Row::default(); BATCH_ROWS]);
+        for entries in self.entries.chunks(BATCH_ROWS) {
+            let mut key = Span::default();
+            for (slot, entry) in rows.iter_mut().zip(entries) {
+                let row = row_at(base, entry);
+                if !row.key.piece(base).equals(key.piece(base)) {
+                    key = row.key;
+                }
+                *slot = Row { key, ..row };
+            }
+            visit(&Batch { keys: base, values: base, rows: &rows[..entries.len()] })?;
+        }
+        Ok(())
     }
 }
 

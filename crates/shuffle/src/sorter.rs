@@ -8,14 +8,15 @@ use std::io::Write;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
-use mrjoin_table::bytes::{Buffer, Piece};
+use mrjoin_table::bytes::Piece;
 
 use crate::Resources;
 use crate::buckets::{Buckets, Scatter};
-use crate::outlet::Destination;
-use crate::pipeline::{Turn, lock, run_in_order};
-use crate::ranges::{MAX_RANGES, Ranges, common_len};
-use crate::rows::{BATCH_ROWS, Loader, Row};
+use crate::emitter::Emitter;
+use crate::outlet::{Destination, Outlet, Staging};
+use crate::pipeline::{lock, run_in_order};
+use crate::ranges::{MAX_RANGES, Ranges};
+use crate::rows::Batch;
 use crate::run::{Field, Run};
 
 const MAX_RUN_BYTES: usize = 32 << 20;
@@ -39,6 +40,18 @@ pub struct Arrangement {
     pub expected_bytes: u64,
 }
 
+/// Makes the output from a sorter's rows, on one thread.
+pub trait Finisher: Send {
+    fn take(&mut self, batch: &Batch, out: &mut Outlet) -> Result<()>;
+}
+
+/// For rows whose values are the output.
+impl Finisher for () {
+    fn take(&mut self, batch: &Batch, out: &mut Outlet) -> Result<()> {
+        out.push_batch(batch)
+    }
+}
+
 impl Arrangement {
     /// Takes the rows that `produce` makes, and then calls `write` with each part's number and
     /// its rows' bytes, part after part.
@@ -48,22 +61,26 @@ impl Arrangement {
         produce: impl FnOnce(&Destination) -> Result<T>,
         write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
     ) -> Result<T> {
-        let sorter = Sorter::new(self, resources)?;
-        let produced = produce(&Destination::Sorter(&sorter))?;
-        sorter.finish(write).map(|()| produced)
+        self.arrange_through(&mut vec![(); resources.threads], resources, produce, write)
     }
 
-    /// [`Self::arrange`] for one part.
-    pub fn write_to<T>(
+    /// [`Self::arrange`] for rows that one of `finishers` must turn into output.
+    pub fn arrange_through<T>(
         self,
-        mut output: impl Write + Send,
+        finishers: &mut [impl Finisher],
         resources: &Resources,
         produce: impl FnOnce(&Destination) -> Result<T>,
+        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
     ) -> Result<T> {
-        self.arrange(resources, produce, |_, rows| {
-            output.write_all(rows).context("cannot write the output")
-        })
+        let sorter = Sorter::new(self, resources)?;
+        let produced = produce(&Destination::Sorter(&sorter))?;
+        sorter.finish(finishers, write).map(|()| produced)
     }
+}
+
+/// Writes the rows of an arrangement that has one part.
+pub fn whole(mut output: impl Write + Send) -> impl FnMut(usize, &[u8]) -> Result<()> + Send {
+    move |_, rows| output.write_all(rows).context("cannot write the output")
 }
 
 pub struct Sorter {
@@ -126,147 +143,40 @@ impl Sorter {
         lock(&self.buckets).gather(scatter)
     }
 
-    fn finish(self, write: impl FnMut(usize, &[u8]) -> Result<()> + Send) -> Result<()> {
+    fn finish(
+        self,
+        finishers: &mut [impl Finisher],
+        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+    ) -> Result<()> {
         let buckets = &*lock(&self.buckets);
         let run_limit = self.resources.working_set(2 * RUN_GROWTH).min(MAX_RUN_BYTES);
-        let threads = self.resources.threads_holding(buckets.largest().min(run_limit) * RUN_GROWTH);
-        let mut workers: Vec<_> =
-            (0..threads).map(|_| (Run::default(), Buffer::default())).collect();
+        let run_bytes = buckets.largest().min(run_limit);
+        let threads = self.resources.threads_holding(run_bytes * RUN_GROWTH);
+        // A run's output should be ready by its turn.
+        let held_bytes = (2 * run_bytes).min(run_limit).max(self.resources.block_size);
+        let equip = |finisher| (Run::default(), Staging::for_stream(held_bytes), finisher);
+        let mut workers: Vec<_> = finishers.iter_mut().take(threads).map(equip).collect();
         let mut waiting = (0..buckets.count()).filter(|&bucket| buckets.len(bucket) > 0);
         let write = Mutex::new(write);
         run_in_order(
             &mut workers,
             |_| Ok(waiting.next()),
-            |(run, output), bucket, turn| {
+            |(run, staging, finisher), bucket, turn| {
                 let (part, range) = (bucket / self.ranges.count(), bucket % self.ranges.count());
-                let write = &|bytes: &[u8]| lock(&write)(part, bytes);
+                let destination = Destination::calling(|rows| lock(&write)(part, rows));
+                let out = Outlet::new(&destination, staging, turn);
                 let resources = &self.resources.share(1, 4 * threads);
-                let mut emitter = Emitter { run, output, run_limit, resources, turn, write };
+                let mut emitter = Emitter { run, run_limit, resources, finisher: *finisher, out };
                 match self.sorted {
                     true => {
                         emitter.sort(buckets, bucket, Field::Key, self.ranges.shared_len(range))
                     }
                     false => emitter.copy(buckets, bucket),
                 }?;
-                emitter.flush()
+                emitter.out.flush()
             },
         )
     }
-}
-
-/// Writes out one bucket.
-struct Emitter<'a> {
-    run: &'a mut Run,
-    output: &'a mut Buffer,
-    run_limit: usize,
-    resources: &'a Resources,
-    turn: Turn<'a>,
-    write: &'a dyn Fn(&[u8]) -> Result<()>,
-}
-
-impl Emitter<'_> {
-    fn flush(&mut self) -> Result<()> {
-        self.turn.wait()?;
-        if !self.output.is_empty() {
-            (self.write)(self.output.bytes())?;
-            self.output.clear();
-        }
-        Ok(())
-    }
-
-    fn flush_if_full(&mut self) -> Result<()> {
-        if self.output.len() >= self.resources.block_size { self.flush() } else { Ok(()) }
-    }
-
-    fn copy(&mut self, buckets: &Buckets, bucket: usize) -> Result<()> {
-        Loader::default().each_batch(buckets.reader(bucket), |batch| {
-            self.output.push_whole_rows(batch.rows.iter().map(|row| batch.value(row)));
-            self.flush_if_full()
-        })
-    }
-
-    fn sort(&mut self, buckets: &Buckets, bucket: usize, field: Field, depth: usize) -> Result<()> {
-        let len = buckets.len(bucket);
-        if len <= self.run_limit {
-            self.flush_if_full()?;
-            self.run.sort(buckets.reader(bucket), len, field, depth)?;
-            self.output.push_whole_rows(self.run.values());
-            return Ok(());
-        }
-        let survey = Survey::of(buckets, bucket, field)?;
-        if survey.all_equal {
-            return match field {
-                Field::Key if survey.has_orders => self.sort(buckets, bucket, Field::Order, 0),
-                _ => self.copy(buckets, bucket),
-            };
-        }
-        let count = (len / self.run_limit.clamp(1, 1 << 20) * 2).clamp(2, 256);
-        let ranges = survey.ranges(buckets, bucket, field, count)?;
-        let mut smaller = Buckets::new(ranges.count(), self.resources)?;
-        let mut stored = Buffer::default();
-        Loader::default().each_batch(buckets.reader(bucket), |batch| {
-            batch.rows.iter().try_for_each(|row| {
-                stored.clear();
-                batch.store(row, &mut stored);
-                smaller.append(ranges.of(field.of(row).piece(batch.keys)), stored.bytes())
-            })
-        })?;
-        (0..ranges.count())
-            .try_for_each(|range| self.sort(&smaller, range, field, survey.prefix.len()))
-    }
-}
-
-/// What one field of a bucket's rows has in common.
-struct Survey {
-    prefix: Vec<u8>,
-    rows: usize,
-    all_equal: bool,
-    has_orders: bool,
-}
-
-impl Survey {
-    fn of(buckets: &Buckets, bucket: usize, field: Field) -> Result<Self> {
-        let (mut prefix, mut rows, mut longest, mut has_orders) = (Vec::new(), 0, 0, false);
-        each_row(buckets, bucket, |keys, row| {
-            let string = field.of(row).of(keys);
-            if rows == 0 {
-                prefix = string.to_vec();
-            }
-            prefix.truncate(common_len(&prefix, string));
-            longest = longest.max(string.len());
-            has_orders |= !row.order.is_empty();
-            rows += 1;
-        })?;
-        Ok(Self { all_equal: longest == prefix.len(), prefix, rows, has_orders })
-    }
-
-    fn ranges(
-        &self,
-        buckets: &Buckets,
-        bucket: usize,
-        field: Field,
-        count: usize,
-    ) -> Result<Ranges> {
-        let stride = (self.rows / (count * BATCH_ROWS / 8)) | 1;
-        let (mut words, mut largest, mut seen) = (Vec::new(), 0, 0);
-        each_row(buckets, bucket, |keys, row| {
-            let word = field.of(row).piece(keys).sort_word(self.prefix.len());
-            largest = largest.max(word);
-            if seen % stride == 0 {
-                words.push(word);
-            }
-            seen += 1;
-        })?;
-        words.push(largest);
-        Ok(Ranges::from_words(&self.prefix, words, count))
-    }
-}
-
-fn each_row(buckets: &Buckets, bucket: usize, mut visit: impl FnMut(&[u8], &Row)) -> Result<()> {
-    Loader::default().each_batch(buckets.reader(bucket), |batch| {
-        batch.rows.iter().for_each(|row| visit(batch.keys, row));
-        Ok(())
-    })
 }
 
 #[cfg(test)]
@@ -276,7 +186,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::outlet::{Outlet, Staging};
+    use crate::pipeline::Turn;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 60, ..Default::default() })]
@@ -309,7 +219,7 @@ mod tests {
             }
             expected.sort();
             let mut written = Vec::new();
-            sorter.finish(|part, bytes| {
+            sorter.finish(&mut [(); 3], |part, bytes| {
                 written.extend(bytes.as_chunks().0.iter().map(|&number| (part, usize::from_le_bytes(number))));
                 Ok(())
             }).unwrap();

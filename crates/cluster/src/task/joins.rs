@@ -13,7 +13,7 @@ use mrjoin_local::source::Estimate;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
 use mrjoin_shuffle::pipeline::run_in_order;
-use mrjoin_shuffle::sorter::Arrangement;
+use mrjoin_shuffle::sorter::{Arrangement, whole};
 use mrjoin_storage::Reader;
 use mrjoin_table::feed::Feed;
 
@@ -145,6 +145,6 @@ impl Worker<'_> {
         let sample = engine.sample_keys(SAMPLED_KEYS)?;
 
         let arrangement = Arrangement { parts: None, sorted: true, sample, expected_bytes };
-        arrangement.write_to(output, resources, |sorter| engine.complete(streamed, sorter))
+        engine.complete_arranged(streamed, arrangement, resources, whole(output))
     }
 }

@@ -15,6 +15,7 @@ use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::buckets::{BucketReader, Buckets};
 use mrjoin_shuffle::outlet::{Destination, Outlet, Staging};
 use mrjoin_shuffle::pipeline::{Turn, lock, run_in_order};
+use mrjoin_shuffle::sorter::whole;
 use mrjoin_table::blocks::{BlockReader, MAX_ROW_BYTES, Origin};
 use mrjoin_table::dialect::Dialect;
 
@@ -66,7 +67,7 @@ impl Reducer<'_> {
             Some(arrangement) => {
                 let half = &resources.share(1, 2);
                 let join = |sorter: &Destination| self.join(reader, &mut agreement, sorter, half);
-                arrangement.write_to(&mut output, half, join)
+                arrangement.arrange(half, join, whole(&mut output))
             }
             None => self.join(reader, &mut agreement, &Destination::stream(&mut output), resources),
         }?;

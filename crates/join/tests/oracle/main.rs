@@ -22,13 +22,14 @@ proptest! {
     #[test]
     fn the_engine_agrees_whichever_side_it_holds(
         case in cases(), resources in resources(), holds_records: bool, partitioned: bool,
+        sorted: bool,
     ) {
         let side = Side::BOTH[usize::from(holds_records)];
         let holding = Holding { side, expected_bytes: Some(0), partitioned };
-        let (output, counters) = in_process(&case, holding, &resources).unwrap();
+        let (output, counters) = in_process(&case, holding, sorted, &resources).unwrap();
         case.check(&output, counters, !holds_records);
         let one_thread = mrjoin_shuffle::Resources { threads: 1, ..resources };
-        prop_assert_eq!(output, in_process(&case, holding, &one_thread).unwrap().0);
+        prop_assert_eq!(output, in_process(&case, holding, sorted, &one_thread).unwrap().0);
     }
 
     #[test]

@@ -11,6 +11,7 @@ use mrjoin_join::reducer::Reducer;
 use mrjoin_join::rejects::Rejects;
 use mrjoin_shuffle::Resources;
 use mrjoin_shuffle::outlet::Destination;
+use mrjoin_shuffle::sorter::{Arrangement, whole};
 use mrjoin_table::blocks::Origin;
 use mrjoin_table::feed::Feed;
 use mrjoin_table::open::Opened;
@@ -45,14 +46,21 @@ fn feed(case: &Case, job: &Job, side: Side) -> Result<Feed<'static>> {
 pub fn in_process(
     case: &Case,
     holding: Holding,
+    sorted: bool,
     resources: &Resources,
 ) -> Result<(Vec<u8>, Counters)> {
     let (job, rejects) = (job(case)?, Rejects::uncollected(0));
     let mut output = Headed::new(Vec::new(), &job)?;
     output.write_header()?;
     let engine = Engine::load(&job, holding, feed(case, &job, holding.side)?, &rejects, resources)?;
-    engine.stream(feed(case, &job, holding.side.other())?, &Destination::stream(&mut output))?;
-    let findings = engine.finish(&Destination::stream(&mut output))?;
+    let streamed = feed(case, &job, holding.side.other())?;
+    let findings = if sorted {
+        let sample = engine.sample_keys(4)?;
+        let arrangement = Arrangement { parts: None, sorted, sample, expected_bytes: 1 << 22 };
+        engine.complete_arranged(streamed, arrangement, resources, whole(&mut output))?
+    } else {
+        engine.complete(streamed, &Destination::stream(&mut output))?
+    };
     Ok((output.into_inner(), findings.counters))
 }
 
