@@ -19,7 +19,7 @@ mrjoin=$tree/bin/mrjoin
 version=$("$mrjoin" --version)
 name=mrjoin-${version##* }-$(uname -m)-linux
 
-cp -R "$scripts"/../{README.md,LICENSE-APACHE,LICENSE-MIT,docs,examples,streaming-scripts} "$tree"
+cp -R "$scripts"/../{README.md,CHANGELOG.md,LICENSE-APACHE,LICENSE-MIT,docs,examples,streaming-scripts} "$tree"
 # These need the sources.
 rm "$tree"/streaming-scripts/build-{static,release}.sh
 

@@ -8,7 +8,7 @@ Usage: hadoop-join.sh STATIONS RECORDS OUTPUT [OPTION...]
 
 STATIONS and RECORDS are each a file, folder or glob on Hadoop's file system.
 
-  --pack[=N]     shuffle buckets of rows, not rows: much faster, in no particular key order
+  --pack[=N]     shuffle buckets of rows, not rows: much faster; in key order only on request
   --reducers N   the number of output parts
   --job FILE     a job file from `mrjoin job`, for any layout or join flag
   -D NAME=VALUE, -conf FILE, -fs URI, -jt ADDRESS

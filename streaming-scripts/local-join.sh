@@ -8,7 +8,7 @@ Usage: local-join.sh STATIONS RECORDS [--pack[=N]] [--job FILE | FLAG...]
 
 Runs  { station-mapper < STATIONS; record-mapper < RECORDS; } | LC_ALL=C sort | join-reducer
 
-  --pack[=N]   sort buckets of rows, not rows: much faster, in no particular key order
+  --pack[=N]   sort buckets of rows, not rows: much faster; in key order only on request
   --job FILE   a job file from `mrjoin job`
   FLAG...      layout and join flags, from which `mrjoin job` makes that file
 END

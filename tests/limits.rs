@@ -58,6 +58,12 @@ fn fifty_million_records_on_one_key_finish() {
             ),
             128,
         ),
+        (
+            format!(
+                "{{ station-mapper --pack < S; {records} | record-mapper --pack --order-by 2:n; }} | capped join-reducer"
+            ),
+            200,
+        ),
         (format!("{records} | capped mrjoin join S -"), 64),
         (format!("{records} | capped mrjoin join S - --strategy reduce --memory 128M"), 160),
         (format!("{records} | capped mrjoin join S - --sorted --memory 128M"), 160),

@@ -57,7 +57,7 @@ fn parts_that_are_decompressed_ahead_keep_their_order_and_their_errors() {
     let joins = [
         "--threads 1",
         "--threads 3",
-        "--threads 2 --memory 16M",
+        "--threads 2 --memory 64M",
         "--threads 2 --runner sort --io direct",
     ]
     .map(|flags| format!("mrjoin join S parts {flags}"));

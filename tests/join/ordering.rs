@@ -96,6 +96,20 @@ fn the_reducer_sorts_packed_rows_in_any_memory() {
 }
 
 #[test]
+fn a_reducer_without_the_job_file_hears_that_packed_rows_are_to_be_sorted() {
+    let pipe =
+        "{ station-mapper --job job --pack < S; record-mapper --job job --pack < R; } | sort";
+    let rows = shuffled()
+        .run(&format!("mrjoin job S R --sorted > job; {pipe} | join-reducer"))
+        .succeeds()
+        .stdout;
+    assert!(
+        rows.lines().count() > 1000
+            && rows.lines().is_sorted_by_key(|row| row.split_str("\t").next())
+    );
+}
+
+#[test]
 fn the_bytes_are_the_same_on_any_number_of_threads() {
     let sandbox = shuffled();
     for command in [

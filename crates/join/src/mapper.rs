@@ -75,6 +75,7 @@ impl<'a> Mapper<'a> {
             layout: self.layout.clone(),
             keying: self.keying.clone(),
             buckets: self.buckets,
+            sorted: self.buckets.is_some() && self.job.is_some_and(|job| job.sorted),
         };
         let needs_saying = !declaration.goes_without_saying();
         let start = Notice::Start { side, declaration: Box::new(declaration), confirms };

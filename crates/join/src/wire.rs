@@ -197,6 +197,9 @@ pub(crate) struct Declaration {
     pub layout: Layout,
     pub keying: Keying,
     pub buckets: Option<usize>,
+    /// Whether packed rows are to come out sorted, as a line per row would by itself.
+    #[serde(default)]
+    pub sorted: bool,
 }
 
 impl Declaration {

@@ -14,6 +14,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 const LEAST_STORED_BYTES: u64 = 32 << 10;
 /// More would outrun the join, and each takes a descriptor.
 const MOST_FILES: usize = 8;
+/// A decoder's own state may take 10 MB, which must stay a small part of the memory.
+const MEMORY_PER_FILE: usize = 64 << 20;
 const MOST_BYTES_PER_FILE: usize = 128 << 20;
 
 /// How far decompression may run ahead.
@@ -26,7 +28,8 @@ pub struct Lead {
 impl Lead {
     /// For one side of a join that has these threads and this memory.
     pub fn new(threads: usize, memory: usize) -> Self {
-        let files = if threads > 1 { threads.min(MOST_FILES) } else { 0 };
+        let files =
+            if threads > 1 { threads.min(MOST_FILES).min(memory / MEMORY_PER_FILE) } else { 0 };
         let bytes_per_file = (memory / 32 / files.max(1)).min(MOST_BYTES_PER_FILE);
         Self { files, chunks_per_file: bytes_per_file / CHUNK_BYTES }
     }
@@ -39,8 +42,7 @@ impl Lead {
         open: impl Fn(&Input, &T) -> Result<Reader>,
     ) -> impl Iterator<Item = Result<(Input, T, Reader)>> {
         let (mut inputs, mut started) = (inputs.peekable(), VecDeque::new());
-        let suits =
-            move |next: &Result<(Input, T)>| next.as_ref().is_ok_and(|it| self.suits(&it.0));
+        let suits = |next: &Result<(Input, T)>| next.as_ref().is_ok_and(|it| Self::suits(&it.0));
         let mut advance = move |takes_one: bool| {
             let open = |next: Result<(Input, T)>, is_early: bool| {
                 let (input, extra) = next?;
@@ -58,9 +60,8 @@ impl Lead {
         std::iter::from_fn(move || advance(true))
     }
 
-    fn suits(self, input: &Input) -> bool {
-        self.chunks_per_file > 0
-            && input.codec != Codec::Plain
+    fn suits(input: &Input) -> bool {
+        input.codec != Codec::Plain
             && input.size >= Some(LEAST_STORED_BYTES)
             && !input.location.file_system.is_slow()
     }

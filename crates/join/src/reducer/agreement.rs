@@ -91,6 +91,7 @@ impl<'a> Hearing<'a> {
             layout: Layout { width, ..Layout::default() },
             keying: Keying::default(),
             buckets,
+            sorted: false,
         };
         let Some(job) = self.job else { return Ok(unsaid) };
         // Lines with no notice may have been made for the job's layout by other means.
@@ -147,7 +148,10 @@ impl<'a> Hearing<'a> {
             order_by: declarations.records.keying.order_by.clone(),
             ..leader.keying.clone()
         };
-        Job::new(Sides::new(|side| declarations[side].layout.clone()), keying, self.shaping.clone())
+        let layouts = Sides::new(|side| declarations[side].layout.clone());
+        let mut job = Job::new(layouts, keying, self.shaping.clone())?;
+        job.sorted = declarations.stations.sorted || declarations.records.sorted;
+        Ok(job)
     }
 }
 
