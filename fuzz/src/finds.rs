@@ -85,3 +85,10 @@ fn a_damaged_line_neither_swallows_rows_nor_adds_any() {
         assert!(shuffle::check(input.as_bytes()).unwrap_err().to_string().contains("damaged"));
     }
 }
+
+#[test]
+fn a_line_whose_row_has_another_key_is_refused() {
+    let input = "format=csv\nhow=right\n%%\n0\t0\tz\n7\t1\t7,x\n7\t1\t8,y\n";
+    let error = shuffle::check(input.as_bytes()).unwrap_err().to_string();
+    assert!(error.contains("has the key `7`, but its row has `8`"), "{error}");
+}

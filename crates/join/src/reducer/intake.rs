@@ -10,6 +10,7 @@ use mrjoin_table::blocks::Block;
 use mrjoin_table::bytes::{Buffer, Piece, Span};
 use mrjoin_table::layout::Layout;
 use mrjoin_table::select::Selector;
+use mrjoin_table::text::excerpt;
 
 use super::agreement::Agreement;
 use super::line::{Kind, Lines};
@@ -147,6 +148,7 @@ impl Intake {
             base = self.unescaped.padded();
         }
         let batch = Batch { keys: base, values: base, rows: &self.lines };
+        let rows_have_keys = matches!(self.route, Route::Row(_));
         let reparser = match &mut self.route {
             Route::Direct => return Ok(()),
             Route::Row(reparser) => {
@@ -175,6 +177,13 @@ impl Intake {
         reparser.parse(|batch| {
             for row in batch.rows {
                 let line = lines.next().context(DAMAGED)?;
+                ensure!(
+                    !rows_have_keys || batch.key(row).equals(line.key.piece(base)),
+                    "a line of the reducer's input has the key {}, but its row has {}; give it the \
+                     mappers' lines unchanged, and every command the same --job",
+                    excerpt(line.key.of(base)),
+                    excerpt(batch.key(row).bytes())
+                );
                 let mut copy = |piece: Piece| {
                     let start = self.reparsed.len();
                     self.reparsed.push([piece]);
