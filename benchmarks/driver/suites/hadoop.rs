@@ -46,7 +46,7 @@ fn on_hdfs(label: &'static str, data: Data, command: String) -> Contender {
     // The records come last, and a file gets its name only when it is whole.
     let upload = "if ! hadoop fs -test -e $HDFS/$R; then \
                   hadoop fs -mkdir -p $HDFS; hadoop fs -put -f $S $R $HDFS; sync; fi";
-    let warm = "hadoop fs -cat $HDFS/$S $HDFS/$R >/dev/null";
+    let warm = "find $S $R -type f -printf $HDFS/'%p\\n' | xargs hadoop fs -cat >/dev/null";
     Contender { clear: Some(clear.into()), ..Contender::new(label, data, command) }
         .after(format!("{upload}; {clear}; {warm}"))
         .read_by("hadoop fs -cat $HDFS/out/part-'*'")
