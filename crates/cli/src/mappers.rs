@@ -200,15 +200,7 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
             (self.flags.pack.map(|count| count as usize), self.task.as_ref().map(Task::reducers));
         let mapper = match &self.job {
             Some(job) => Mapper::for_job(job, side, buckets, reducers),
-            None => Mapper {
-                side,
-                layout: &layout,
-                keying: &keying,
-                checks_width: false,
-                buckets,
-                job: None,
-                reducers,
-            },
+            None => Mapper { side, layout: &layout, keying: &keying, buckets, job: None, reducers },
         };
         let counters =
             mapper.run(Feed::of_one(&layout, input), Stdout::open()?, &rejects, &self.resources)?;

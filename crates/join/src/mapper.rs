@@ -31,10 +31,8 @@ pub struct Mapper<'a> {
     pub side: Side,
     pub layout: &'a Layout,
     pub keying: &'a Keying,
-    /// Whether the rows are bound for a table, and so must all be as wide.
-    pub checks_width: bool,
     pub buckets: Option<usize>,
-    /// If known, it tells which columns packed rows can do without.
+    /// If known, it tells whether rows must all be as wide, and which columns they can do without.
     pub job: Option<&'a Job>,
     /// The number of reducers, where a framework runs the mapper and notices if it dies.
     pub reducers: Option<usize>,
@@ -47,12 +45,10 @@ impl<'a> Mapper<'a> {
         buckets: Option<usize>,
         reducers: Option<usize>,
     ) -> Self {
-        let checks_width = job.shaping.format.is_table() && job.shaping.how.shows(side);
         Self {
             side,
             layout: &job.layouts[side],
             keying: &job.keying,
-            checks_width,
             buckets,
             job: Some(job),
             reducers,
@@ -104,7 +100,9 @@ impl<'a> Mapper<'a> {
     }
 
     fn recipe<'r>(&'r self, carry: Carry<'r>) -> Recipe<'r> {
-        let Self { side, layout, keying, checks_width, .. } = *self;
+        let Self { side, layout, keying, job, .. } = *self;
+        let checks_width =
+            job.is_some_and(|job| job.shaping.format.is_table() && job.shaping.how.shows(side));
         Recipe { side, layout, keying, carry, checks_width, is_shuffled: false }
     }
 

@@ -8,6 +8,7 @@ use mrjoin_table::layout::Layout;
 use mrjoin_table::select::{OPEN, Selector};
 
 use crate::job::{Job, Keying, OrderBy, Side};
+use crate::wire::splits_again;
 
 /// Each packed line lists its columns, so a longer list would not pay.
 const MOST_COLUMNS: usize = 200;
@@ -15,9 +16,9 @@ const MOST_COLUMNS: usize = 200;
 /// The columns that a mapper should keep, rising, or None for whole rows.
 pub(crate) fn kept_columns(job: &Job, side: Side) -> Result<Option<Vec<usize>>> {
     let layout = &job.layouts[side];
-    // Fields that are put between other neighbours must not run into a longer delimiter.
-    let splits_again = layout.dialect.shape.delimiter().is_some_and(|it| it.len() == 1);
-    let Some(shown) = shown_columns(job, side)?.filter(|_| splits_again) else { return Ok(None) };
+    let Some(shown) = shown_columns(job, side)?.filter(|_| splits_again(layout)) else {
+        return Ok(None);
+    };
     // A row goes on starting as it did, since a byte-order mark is special there.
     let mut kept = BTreeSet::from([0]);
     kept.extend(shown.into_iter().chain(layout.key_columns()?).chain(order_column(job, side)?));

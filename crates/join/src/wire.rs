@@ -113,9 +113,13 @@ pub(crate) fn carries_rows(side: Side, layout: &Layout, keying: &Keying) -> Resu
         Some(ranges) => ranges.iter().any(|range| range.contains(&keys[0])),
         None => side == Side::Records,
     };
-    let splits_again =
-        layout.dialect.shape.delimiter().is_some_and(|delimiter| delimiter.len() == 1);
-    Ok(selects_key || !splits_again || keys.len() > 1 || keying.folds())
+    Ok(selects_key || !splits_again(layout) || keys.len() > 1 || keying.folds())
+}
+
+/// Whether fields that are put beside new neighbours can be told apart again. They could run into
+/// a longer delimiter.
+pub(crate) fn splits_again(layout: &Layout) -> bool {
+    layout.dialect.shape.delimiter().is_some_and(|delimiter| delimiter.len() == 1)
 }
 
 /// What all of a mapper's packed lines have in common.

@@ -143,7 +143,6 @@ impl Worker<'_> {
             return engine.complete(streamed, &Destination::stream(output));
         }
         let sample = engine.sample_keys(SAMPLED_KEYS)?;
-
         let arrangement = Arrangement { parts: None, sorted: true, sample, expected_bytes };
         engine.complete_arranged(streamed, arrangement, resources, whole(output))
     }
