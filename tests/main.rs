@@ -6,6 +6,7 @@ mod harness;
 mod join;
 mod limits;
 mod locale;
+mod oracle;
 mod real_data;
 mod runners;
 mod scripts;

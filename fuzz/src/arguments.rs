@@ -4,8 +4,8 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::Result;
 use bstr::ByteSlice;
+use mrjoin_rows::Result;
 use mrjoin_streaming::args::{StreamingJob, split_command};
 use mrjoin_streaming::counters::Counters;
 use mrjoin_streaming::key_fields::KeySpec;
@@ -26,7 +26,7 @@ pub fn check(input: &[u8]) -> Result<()> {
     check_counters(&counters);
 
     let words: Vec<_> = input.split_str("\n").map(OsStr::from_bytes).collect();
-    let job = StreamingJob::parse(&words).inspect_err(|error| check_text(&format!("{error:#}")))?;
+    let job = StreamingJob::parse(&words).inspect_err(|error| check_text(&format!("{error}")))?;
     job.warnings.iter().for_each(|warning| check_text(warning));
     assert!(!job.inputs.is_empty() && job.inputs.iter().all(|path| !path.is_empty()));
     check_grouping(&job)
@@ -55,7 +55,7 @@ fn check_counters(counters: &Counters) {
 fn check_grouping(job: &StreamingJob) -> Result<()> {
     let variables = job.settings.iter().map(|(name, value)| (variable_name(name), value.into()));
     let Some(task) = Task::from_variables(variables) else { return Ok(()) };
-    task.check_grouping(2).inspect_err(|error| check_text(&format!("{error:#}")))?;
+    task.check_grouping(2).inspect_err(|error| check_text(&format!("{error}")))?;
     if task.reducers() > 1 && task.setting(PARTITIONER_FIELDS).is_none() {
         let specs = KeySpec::parse_all(task.setting(PARTITIONER_OPTIONS).unwrap_or(""))?;
         let partitioner = Partitioner::KeyFields { specs, separator: b'\t' };

@@ -1,38 +1,41 @@
 //! Inputs that once broke a check, each with its right result.
 
 use bstr::ByteSlice;
-use mrjoin_join::job::{Format, Shaping, Side};
-use mrjoin_join::reducer::Reducer;
+use mrjoin_formats::options::{OutputFormat, OutputOptions};
+use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_rows::side::Side;
 
 use crate::flags::roomy;
 use crate::{DIVIDER, layouts, manifest, shuffle};
 
-fn input(flags: &str, stations: &[u8], records: &[u8]) -> Vec<u8> {
-    [flags.replace(' ', "\n").as_bytes(), stations, records].join(DIVIDER)
+fn input(flags: &str, left: &[u8], right: &[u8]) -> Vec<u8> {
+    [flags.replace(' ', "\n").as_bytes(), left, right].join(DIVIDER)
 }
 
 /// Checks that every route gives `rows`, which are in byte order.
 #[track_caller]
-fn assert_joins(flags: &str, stations: &[u8], records: &[u8], rows: &[&str]) {
-    let input = input(flags, stations, records);
+fn assert_joins(flags: &str, left: &[u8], right: &[u8], rows: &[&str]) {
+    let input = input(flags, left, right);
     layouts::check(&input).unwrap();
     let (_, join) = layouts::settle(&input).unwrap();
-    let (output, _) = join.in_process(Side::Stations, false, &roomy()).unwrap();
+    let (output, _) = join.in_process(Side::Left, false, &roomy()).unwrap();
     // The first is what follows the last line end.
     assert_eq!(output.sorted_lines()[1..], *rows);
 }
 
 #[test]
 fn two_byte_order_marks_are_as_one() {
-    let records = "\u{feff}\u{feff}\"a,b\",x\n".as_bytes();
-    assert_joins("format=csv", b"\"a,b\",s\n", records, &["\"a,b\",s,x"]);
+    let right = "\u{feff}\u{feff}\"a,b\",x\n".as_bytes();
+    assert_joins("format=csv", b"\"a,b\",s\n", right, &["\"a,b\",s,x"]);
 }
 
 #[test]
 fn a_task_does_not_guess_the_width_of_empty_stations() {
     let reduce = |lines: &str| {
-        let shaping = Shaping { format: Format::Csv, ..Shaping::default() };
-        let (reducer, mut output) = (Reducer { job: None, shaping, is_task: true }, Vec::new());
+        let output_options =
+            OutputOptions { format: OutputFormat::Csv, ..OutputOptions::default() };
+        let (reducer, mut output) =
+            (Reducer { job: None, output_options, is_task: true }, Vec::new());
         reducer.run(lines.as_bytes(), &mut output, &roomy()).map(|_| output)
     };
     let lines = "1\t0\t\n1\t1\t1,x\n";
@@ -71,8 +74,8 @@ fn blanks_after_a_lone_key_are_no_column_under_a_job() {
 #[test]
 fn keys_of_different_sizes_are_refused_once_an_empty_side_has_rows() {
     let rows = b"1,a\n";
-    for records in [&rows[..], b""] {
-        let job = layouts::settle(&input("record-key=1,2", b"", records)).unwrap().1.job;
+    for right in [&rows[..], b""] {
+        let job = layouts::settle(&input("record-key=1,2", b"", right)).unwrap().1.job;
         let input = [job.to_json().as_bytes(), rows, rows].join(DIVIDER);
         assert!(layouts::check(&input).unwrap_err().to_string().contains("--key"));
     }

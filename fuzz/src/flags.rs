@@ -1,21 +1,22 @@
 //! A join's flags as lines of `name=value`, or a job file in their place. The values go to the
 //! parsers that the commands use. Unknown lines are passed over, so that most mutations still run.
 
-use anyhow::{Error, Result};
 use bstr::ByteSlice;
-use clap::ValueEnum;
-use mrjoin_join::job::{Job, Keying, OrderBy, Shaping, Side, Sides};
-use mrjoin_shuffle::Resources;
-use mrjoin_table::dialect::Shape;
-use mrjoin_table::options::LayoutOptions;
-use mrjoin_table::select::Selector;
+use mrjoin_formats::options::{KeyOptions, OrderBy, OutputOptions};
+use mrjoin_formats::text::dialect::Shape;
+use mrjoin_formats::text::options::LayoutOptions;
+use mrjoin_formats::text::select::Selector;
+use mrjoin_plan::job::Job;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::{Context, Result};
 
 #[derive(Default)]
 pub struct Flags {
     pub job: Option<Job>,
     pub layouts: Sides<LayoutOptions>,
-    pub keying: Keying,
-    pub shaping: Shaping,
+    pub key_options: KeyOptions,
+    pub output_options: OutputOptions,
     pub max_bad_rows: u64,
     pub buckets: Option<usize>,
     /// Whether what no flag says is read off the files, as `mrjoin` does and the mappers do not.
@@ -37,18 +38,26 @@ impl Flags {
 
     fn set(&mut self, name: &[u8], value: &[u8]) -> Result<()> {
         match name {
-            b"how" => self.shaping.how = choice(value)?,
-            b"format" => self.shaping.format = choice(value)?,
-            b"fill" => self.shaping.fill = value.into(),
-            b"value-separator" => self.shaping.value_separator = value.into(),
-            b"ignore-case" => self.keying.ignore_case = true,
-            b"ignore-leading-zeros" => self.keying.ignore_leading_zeros = true,
+            b"how" => self.output_options.how = choice(value)?,
+            b"format" => self.output_options.format = choice(value)?,
+            b"fill" => self.output_options.fill = value.into(),
+            b"value-separator" => self.output_options.value_separator = value.into(),
+            b"ignore-case" => self.key_options.ignore_case = true,
+            b"ignore-leading-zeros" => self.key_options.ignore_leading_zeros = true,
             b"order-by" => {
-                let order_by = self.keying.order_by.insert(OrderBy::parse(value));
-                self.layouts.records.order_column = Some(order_by.column.clone());
+                let order_by = self.key_options.order_by.insert(OrderBy::parse(value));
+                self.layouts.right.order_column = Some(order_by.column.clone());
             }
-            b"max-bad-rows" => self.max_bad_rows = value.to_str()?.parse()?,
-            b"pack" => self.buckets = Some(1 + usize::from(value.to_str()?.parse::<u8>()?)),
+            b"max-bad-rows" => {
+                self.max_bad_rows = value.to_str().context("a flag")?.parse().context("a number")?
+            }
+            b"pack" => {
+                self.buckets = Some(
+                    1 + usize::from(
+                        value.to_str().context("a flag")?.parse::<u8>().context("a number")?,
+                    ),
+                )
+            }
             b"detect" => self.detects = true,
             _ => {
                 for (side, prefix) in Side::BOTH.into_iter().zip([b"station-", &b"record-"[..]]) {
@@ -66,18 +75,21 @@ fn set_layout(options: &mut LayoutOptions, name: &[u8], value: &[u8]) -> Result<
         b"key" => options.key = Some(Selector(value.into())),
         b"columns" => options.columns = Some(Selector(value.into())),
         b"delimiter" => options.shape = Some(Shape::parse_delimiter(value)?),
-        b"fixed" => options.shape = Some(Shape::parse_fixed(value.to_str()?)?),
+        b"fixed" => options.shape = Some(Shape::parse_fixed(value.to_str().context("a flag")?)?),
         b"header" | b"no-header" => options.header = Some(name == b"header"),
         b"quotes" | b"no-quotes" => options.quotes = Some(name == b"quotes"),
-        b"skip" => options.skip = Some(value.to_str()?.parse::<u32>()? as usize),
-        b"encoding" => options.encoding = Some(value.to_str()?.into()),
+        b"skip" => {
+            options.skip =
+                Some(value.to_str().context("a flag")?.parse::<u32>().context("a number")? as usize)
+        }
+        b"encoding" => options.encoding = Some(value.to_str().context("a flag")?.into()),
         _ => {}
     }
     Ok(())
 }
 
-fn choice<T: ValueEnum>(value: &[u8]) -> Result<T> {
-    T::from_str(value.to_str()?, false).map_err(Error::msg)
+fn choice<T: serde::de::DeserializeOwned>(value: &[u8]) -> Result<T> {
+    Ok(serde_json::from_value(value.to_str_lossy().into())?)
 }
 
 /// Resources under which all of an input is one block.

@@ -1,17 +1,18 @@
 //! Flags or a job file, then the stations, then the records. Every route must give the same rows
 //! and counts, or every route must refuse.
 
-use anyhow::{Result, anyhow};
-use mrjoin_join::job::{Job, Side, Sides};
+use mrjoin_plan::job::Job;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::{Result, error};
 
 use crate::flags::{Flags, cramped, roomy};
 use crate::routes::{Join, Joined};
 use crate::{DIVIDER, sections};
 
 pub fn settle(input: &[u8]) -> Result<(Flags, Join<'_>)> {
-    let [flags, stations, records] = sections(input);
+    let [flags, left, right] = sections(input);
     let flags = Flags::parse(flags)?;
-    let join = Join::settle(&flags, Sides { stations, records })?;
+    let join = Join::settle(&flags, Sides { left, right })?;
     Ok((flags, join))
 }
 
@@ -27,12 +28,12 @@ pub fn check_routes(input: &[u8], flags: &Flags, join: &Join) -> Result<()> {
 
     let buckets = flags.buckets;
     let (resources, is_partitioned) = (cramped(input), input.len().is_multiple_of(4));
-    let expected = join.in_process(Side::Stations, false, &roomy());
-    let holding_records = join.in_process(Side::Records, is_partitioned, &resources);
+    let expected = join.in_process(Side::Left, false, &roomy());
+    let holding_records = join.in_process(Side::Right, is_partitioned, &resources);
     compare("holding the records", &expected, &holding_records);
     compare("through the shuffle", &expected, &join.through_lines(buckets, true, &resources));
 
-    let (_, counters) = expected.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    let (_, counters) = expected.as_ref().map_err(|error| error!("{error}"))?;
     let sides = Side::BOTH.map(|side| counters.sides[side]);
     for counts in sides {
         let fates = counts.matched + counts.unmatched + counts.rejected + counts.skipped;
@@ -42,8 +43,8 @@ pub fn check_routes(input: &[u8], flags: &Flags, join: &Join) -> Result<()> {
     // The stations `1` and `1,` make the same line.
     let shows_widths = flags.job.is_none()
         && sides.iter().all(|it| it.matched + it.unmatched > 0)
-        && (buckets.is_some() || join.has_values() == (join.job.layouts.stations.width != Some(1)));
-    if (shows_widths || !join.job.shaping.format.is_table())
+        && (buckets.is_some() || join.has_values() == (join.job.layouts.left.width != Some(1)));
+    if (shows_widths || !join.job.output_options.format.is_table())
         && let piped @ Ok(_) = join.through_lines(buckets, false, &resources)
     {
         compare("in a pipe", &expected, &piped);
@@ -59,8 +60,8 @@ fn compare(route: &str, expected: &Joined, actual: &Joined) {
             assert_eq!(counters.rows_written, other_counters.rows_written, "{route}");
         }
         (Err(_), Err(_)) => {}
-        (Ok(_), Err(error)) => panic!("refused only {route}: {error:#}"),
-        (Err(error), Ok(_)) => panic!("accepted only {route}: {error:#}"),
+        (Ok(_), Err(error)) => panic!("refused only {route}: {error}"),
+        (Err(error), Ok(_)) => panic!("accepted only {route}: {error}"),
     }
 }
 
@@ -98,8 +99,8 @@ const JOINS: &[(&str, &[u8], &[u8])] = &[
 ];
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let seeds = JOINS.iter().flat_map(|(flags, stations, records)| {
-        let with = |flags: String| [flags.as_bytes(), stations, records].join(DIVIDER);
+    let seeds = JOINS.iter().flat_map(|(flags, left, right)| {
+        let with = |flags: String| [flags.as_bytes(), left, right].join(DIVIDER);
         let with_flags = with(flags.replace(' ', "\n"));
         let job = settle(&with_flags).expect("a seed is valid").1.job;
         [with_flags, with(job.to_json().lines().map(str::trim).collect())]

@@ -12,7 +12,7 @@ mod shuffle;
 pub struct Target {
     pub name: &'static str,
     /// Panics at a fault. An error is a proper refusal of the input.
-    pub check: fn(&[u8]) -> anyhow::Result<()>,
+    pub check: fn(&[u8]) -> mrjoin_rows::Result<()>,
     /// Valid inputs to start from.
     pub seeds: fn() -> Vec<Vec<u8>>,
 }

@@ -3,12 +3,14 @@
 
 use std::io::Cursor;
 
-use anyhow::{Context, Result};
-use mrjoin_cluster::prepared::{Manifest, open_rows};
-use mrjoin_join::engine::table_size;
-use mrjoin_join::job::{Job, Keying, Sides};
-use mrjoin_table::blocks::Block;
-use mrjoin_table::feed::Feed;
+use mrjoin_engine::memory::table_size;
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::text::blocks::Block;
+use mrjoin_formats::text::feed::TextInput;
+use mrjoin_mapreduce::prepared::{Manifest, open_rows};
+use mrjoin_plan::job::Job;
+use mrjoin_rows::side::Sides;
+use mrjoin_rows::{Context, Result};
 
 use crate::flags::{Flags, cramped};
 use crate::routes::Join;
@@ -24,11 +26,11 @@ pub fn check(input: &[u8]) -> Result<()> {
     let flags = Flags::parse(flags)?;
     let layouts = Sides::try_new(|side| manifest.layout_for(&flags.layouts[side]))?;
     let Manifest { ignore_case, ignore_leading_zeros, .. } = manifest;
-    let keying = Keying { ignore_case, ignore_leading_zeros, ..flags.keying.clone() };
-    let job = Job::new(layouts, keying, flags.shaping.clone())?;
+    let key_options = KeyOptions { ignore_case, ignore_leading_zeros, ..flags.key_options.clone() };
+    let job = Job::new(layouts, key_options, flags.output_options.clone())?;
 
     let part = open_rows(Box::new(Cursor::new(lines.to_vec())), "part".into())?;
-    let mut feed = Feed::of_one(&manifest.layout, part);
+    let mut feed = TextInput::of_one(&manifest.layout, part);
     let (mut block, mut rows) = (Block::default(), Vec::new());
     while feed.read(&mut block, cramped(input).block_size)? {
         rows.extend(block.rows.bytes());

@@ -2,21 +2,22 @@
 
 use std::io::{self, Write};
 
-use anyhow::Result;
 use bstr::{BString, ByteSlice};
-use mrjoin_join::counters::Counters;
-use mrjoin_join::engine::{Engine, Holding};
-use mrjoin_join::job::{Job, Side, Sides};
-use mrjoin_join::mapper::Mapper;
-use mrjoin_join::output::Headed;
-use mrjoin_join::reducer::Reducer;
-use mrjoin_join::rejects::Rejects;
-use mrjoin_shuffle::Resources;
-use mrjoin_shuffle::outlet::Destination;
-use mrjoin_table::blocks::Origin;
-use mrjoin_table::feed::Feed;
-use mrjoin_table::open::Opened;
-use mrjoin_table::options::Unsaid;
+use mrjoin_engine::counters::Counters;
+use mrjoin_engine::outlet::Destination;
+use mrjoin_formats::text::blocks::Origin;
+use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::open::TextStream;
+use mrjoin_formats::text::options::InferMode;
+use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_mapreduce::mapper::Mapper;
+use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_plan::job::Job;
+use mrjoin_plan::output::Headed;
+use mrjoin_plan::shim::{Holding, Loaded};
+use mrjoin_rows::Result;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::{Side, Sides};
 
 use crate::flags::{Flags, roomy};
 
@@ -60,22 +61,23 @@ impl<'a> Join<'a> {
         if let Some(job) = flags.job.clone() {
             return Ok(Self { job, files });
         }
-        let unsaid = if flags.detects { Unsaid::ReadOffTheFile } else { Unsaid::Default };
+        let unsaid = if flags.detects { InferMode::FromSample } else { InferMode::Default };
         let layouts = Sides::try_new(|side| {
             let (options, origin) = (&flags.layouts[side], Origin::file(side));
             let encoding = options.encoding.as_deref();
-            options.settle(&mut Opened::new(files[side], origin, encoding, flags.detects)?, unsaid)
+            options
+                .settle(&mut TextStream::new(files[side], origin, encoding, flags.detects)?, unsaid)
         })?;
-        let mut job = Job::new(layouts, flags.keying.clone(), flags.shaping.clone())?;
+        let mut job = Job::new(layouts, flags.key_options.clone(), flags.output_options.clone())?;
         job.max_bad_rows = flags.max_bad_rows;
         Ok(Self { job, files })
     }
 
-    fn feed(&self, side: Side) -> Result<Feed<'a>> {
+    fn feed(&self, side: Side) -> Result<TextInput<'a>> {
         let layout = &self.job.layouts[side];
         let encoding = layout.encoding.as_deref();
-        let input = Opened::new(self.files[side], Origin::file(side), encoding, false)?;
-        Ok(Feed::of_one(layout, input))
+        let input = TextStream::new(self.files[side], Origin::file(side), encoding, false)?;
+        Ok(TextInput::of_one(layout, input))
     }
 
     pub fn in_process(&self, side: Side, partitioned: bool, resources: &Resources) -> Joined {
@@ -83,9 +85,9 @@ impl<'a> Join<'a> {
         let holding = Holding { side, expected_bytes: Some(0), partitioned };
         let mut output = Headed::new(Output::default(), &self.job)?;
         output.write_header()?;
-        let engine = Engine::load(&self.job, holding, self.feed(side)?, &rejects, resources)?;
-        engine.stream(self.feed(side.other())?, &Destination::stream(&mut output))?;
-        let findings = engine.finish(&Destination::stream(&mut output))?;
+        let engine = Loaded::load(&self.job, holding, self.feed(side)?, &rejects, resources)?;
+        let findings =
+            engine.complete(self.feed(side.other())?, &Destination::stream(&mut output))?;
         Ok((output.into_inner(), findings.counters))
     }
 
@@ -124,9 +126,9 @@ impl<'a> Join<'a> {
         resources: &Resources,
     ) -> Joined {
         let (lines, mut counters) = self.map(buckets, resources)?;
-        let shaping = self.job.shaping.clone();
+        let output_options = self.job.output_options.clone();
         let mut output = Output::default();
-        let reducer = Reducer { job: has_job.then_some(&self.job), shaping, is_task: false };
+        let reducer = Reducer { job: has_job.then_some(&self.job), output_options, is_task: false };
         counters += reducer.run(&lines[..], &mut output, resources)?;
         Ok((output, counters))
     }

@@ -1,10 +1,10 @@
 //! Flags or a job file, then the reducer's input. Whatever the lines are, the reducer must end
 //! soon, in little memory, and with rows that do not depend on where its blocks end.
 
-use anyhow::Result;
 use bstr::ByteSlice;
-use mrjoin_join::reducer::Reducer;
-use mrjoin_shuffle::Resources;
+use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_rows::Result;
+use mrjoin_rows::resources::Resources;
 
 use crate::flags::{Flags, cramped, roomy};
 use crate::routes::Output;
@@ -16,7 +16,11 @@ pub fn check(input: &[u8]) -> Result<()> {
     // No mutation would keep a packed line's length right, so half of the inputs are helped.
     let lines = if input.len().is_multiple_of(2) { with_true_lengths(lines) } else { lines.into() };
     let reduce = |is_task, resources: Resources| {
-        let reducer = Reducer { job: flags.job.as_ref(), shaping: flags.shaping.clone(), is_task };
+        let reducer = Reducer {
+            job: flags.job.as_ref(),
+            output_options: flags.output_options.clone(),
+            is_task,
+        };
         let mut output = Output::default();
         reducer.run(&lines[..], &mut output, &resources).map(|_| output.sorted_lines())
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice};
-use mrjoin_streaming::partition::{of_hash, text_hash};
+use mrjoin_rows::partition::{of_hash, text_hash};
 
 use super::{output, streaming, with_input};
 use crate::support::sorted_lines;

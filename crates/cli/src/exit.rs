@@ -1,30 +1,37 @@
 //! From a command's outcome to its last words and exit code.
 
-use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Error, Result};
-use clap::error::{ContextKind, ContextValue, ErrorKind};
-use mrjoin_table::text::printable;
+use clap::error::{ContextKind, ContextValue};
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::{Error, ErrorKind, Result};
+use mrjoin_store::stdio::close_stdout;
 
-use crate::stdio::{ClosedPipe, close_stdout, note};
+use super::stdio::note;
 
 pub const CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 128+N stopped by signal N.";
 
 /// 0 when done or when stdout's reader has gone, 1 on failure, 2 on bad usage.
 pub fn code(program: &str, outcome: Result<()>) -> ExitCode {
-    mrjoin_storage::cleanup::wait_if_interrupted();
-    let Err(mut error) = outcome.and_then(|()| close_stdout()) else { return ExitCode::SUCCESS };
-    if let Some(usage) = error.downcast_mut::<clap::Error>() {
-        escape_arguments(usage);
-        let _ = usage.print();
-        return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+    mrjoin_store::cleanup::wait_if_interrupted();
+    match outcome.and_then(|()| close_stdout()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.kind() == ErrorKind::ClosedPipe => ExitCode::SUCCESS,
+        Err(error) if error.kind() == ErrorKind::Usage => {
+            note(format!("error: {error}"));
+            ExitCode::from(2)
+        }
+        Err(error) => {
+            note(format!("{program}: {error}"));
+            ExitCode::FAILURE
+        }
     }
-    if !is_failure(&error) {
-        return ExitCode::SUCCESS;
-    }
-    note(format!("{program}: {error:#}"));
-    ExitCode::FAILURE
+}
+
+/// Prints the help, the version or a mistake in the flags, and exits.
+pub fn with_usage(mut usage: clap::Error) -> ! {
+    escape_arguments(&mut usage);
+    usage.exit()
 }
 
 /// Clap repeats a bad argument as it is, which would let a file's name start a `reporter:` line.
@@ -40,17 +47,7 @@ fn escape_arguments(usage: &mut clap::Error) {
     }
 }
 
-/// False for `--help` and for a closed stdout, which end a command early through an error.
-pub fn is_failure(error: &Error) -> bool {
-    let is_closed_pipe =
-        |cause: &io::Error| cause.get_ref().is_some_and(|it| it.is::<ClosedPipe>());
-    match error.downcast_ref::<clap::Error>() {
-        Some(usage) => usage.use_stderr(),
-        None => !error.chain().filter_map(|cause| cause.downcast_ref()).any(is_closed_pipe),
-    }
-}
-
 /// A mistake in the flags that clap's own rules cannot express.
 pub fn usage_error(message: impl std::fmt::Display) -> Error {
-    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).into()
+    Error::new(ErrorKind::Usage, message)
 }

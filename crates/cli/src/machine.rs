@@ -1,10 +1,10 @@
 //! What this machine, or the container on it, has to offer.
 
-use mrjoin_shuffle::Resources;
+use mrjoin_rows::resources::Resources;
 use rustix::process::{Resource, getrlimit};
 use sysinfo::System;
 
-use crate::cgroup;
+use super::cgroup;
 
 /// With this, a task and its JVM fit in Hadoop's default container.
 const TASK_MEMORY: usize = 160 << 20;

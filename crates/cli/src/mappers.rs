@@ -5,35 +5,38 @@ use std::io::{self, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, CommandFactory, Parser};
-use mrjoin_join::counters::Counters;
-use mrjoin_join::job::{Job, Side, Sides};
-use mrjoin_join::mapper::{DEFAULT_BUCKETS, Mapper};
-use mrjoin_join::output::ThroughHadoop;
-use mrjoin_join::rejects::Rejects;
-use mrjoin_join::wire::{MAX_BUCKETS, failure_line};
-use mrjoin_local::plan::Plan;
-use mrjoin_local::report::counted;
-use mrjoin_local::run::{Output, Run};
-use mrjoin_local::source::{Source, are_parts, refuse_reading};
-use mrjoin_shuffle::Resources;
-use mrjoin_storage::{
-    Input, Location, Snapshot, allow_long_windows, cleanup, expand, memory_beside_windows,
+use mrjoin_engine::counters::Counters;
+use mrjoin_formats::text::blocks::Origin;
+use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_formats::text::open::TextStream;
+use mrjoin_formats::text::options::{InferMode, LayoutOptions};
+use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_mapreduce::counters::report_counters;
+use mrjoin_mapreduce::mapper::{DEFAULT_BUCKETS, Mapper};
+use mrjoin_mapreduce::output::ThroughHadoop;
+use mrjoin_mapreduce::wire::{MAX_BUCKETS, failure_line};
+use mrjoin_plan::job::Job;
+use mrjoin_plan::plan::Plan;
+use mrjoin_plan::run::{Output, Run};
+use mrjoin_plan::source::{Source, are_parts};
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::units::counted;
+use mrjoin_rows::{Context, ErrorKind, Result, ensure, error};
+use mrjoin_store::stdio::{Stdin, Stdout, refuse_reading};
+use mrjoin_store::{
+    InputFile, Location, Snapshot, allow_long_windows, cleanup, expand, memory_beside_windows,
     refuse_shared_stream,
 };
 use mrjoin_streaming::task::Task;
-use mrjoin_table::blocks::Origin;
-use mrjoin_table::feed::Feed;
-use mrjoin_table::layout::Layout;
-use mrjoin_table::open::Opened;
-use mrjoin_table::options::{LayoutOptions, Unsaid};
-use mrjoin_table::text::printable;
 
-use crate::flags::layout::{self, LayoutFlags};
-use crate::flags::{KeyingFlags, RejectFlags, ResourceFlags, ShapingFlags, read_job, shown};
-use crate::stdio::{Stdin, Stdout, note};
-use crate::{exit, machine, reducer};
+use super::flags::layout::{self, LayoutFlags};
+use super::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, read_job, shown};
+use super::stdio::{heartbeat, note};
+use super::{exit, machine, reducer};
 
 /// Tags stations for a join: rows on stdin become `key TAB 0 TAB value` on stdout.
 #[derive(Parser)]
@@ -64,7 +67,7 @@ pub struct RecordMapper {
     #[command(flatten)]
     flags: MapperFlags<true>,
     #[command(flatten)]
-    shaping: ShapingFlags,
+    output_options: OutputFlags,
 }
 
 #[derive(Args)]
@@ -80,7 +83,7 @@ struct MapperFlags<const SIDED: bool> {
     #[command(flatten)]
     layout: LayoutFlags<SIDED>,
     #[command(flatten)]
-    keying: KeyingFlags,
+    key_options: KeyFlags,
     #[command(flatten)]
     rejects: RejectFlags,
     #[command(flatten)]
@@ -88,24 +91,31 @@ struct MapperFlags<const SIDED: bool> {
 }
 
 pub fn station_mapper() -> Result<()> {
-    let flags = StationMapper::try_parse();
-    telling_the_reducer(Side::Stations, || Mapping::new(&flags?.flags)?.map(Side::Stations))
+    let flags = StationMapper::try_parse().unwrap_or_else(|usage| refuse(Side::Left, usage));
+    telling_the_reducer(Side::Left, || Mapping::new(&flags.flags)?.map(Side::Left))
 }
 
 pub fn record_mapper() -> Result<()> {
-    match RecordMapper::try_parse() {
-        Ok(RecordMapper { stations: Some(stations), flags, shaping }) => {
-            Mapping::new(&flags)?.broadcast(stations, &shaping)
-        }
+    let RecordMapper { stations, flags, output_options } = match RecordMapper::try_parse() {
+        Ok(flags) => flags,
         Err(usage)
             if std::env::args_os().any(|arg| arg.as_encoded_bytes().starts_with(b"--stations")) =>
         {
-            Err(usage.into())
+            exit::with_usage(usage)
         }
-        parsed => {
-            telling_the_reducer(Side::Records, || Mapping::new(&parsed?.flags)?.map(Side::Records))
-        }
+        Err(usage) => refuse(Side::Right, usage),
+    };
+    match stations {
+        Some(stations) => Mapping::new(&flags)?.broadcast(stations, &output_options),
+        None => telling_the_reducer(Side::Right, || Mapping::new(&flags)?.map(Side::Right)),
     }
+}
+
+fn refuse(side: Side, usage: clap::Error) -> ! {
+    if usage.use_stderr() {
+        let _ = telling_the_reducer(side, || Err(error!(Usage: "{usage}")));
+    }
+    exit::with_usage(usage)
 }
 
 pub fn commands() -> [clap::Command; 2] {
@@ -115,7 +125,7 @@ pub fn commands() -> [clap::Command; 2] {
 /// A shell hides the failure of a command inside a pipe, so the reducer is told of it.
 fn telling_the_reducer(side: Side, map: impl FnOnce() -> Result<()>) -> Result<()> {
     // The line must not land in the input either.
-    let feeds_itself = refuse_reading(io::stdout(), "stdout", &[Input::stdin()]).is_err();
+    let feeds_itself = refuse_reading(io::stdout(), "stdout", &[InputFile::stdin()]).is_err();
     if Task::from_env().is_some() || io::stdout().is_terminal() || feeds_itself {
         return map();
     }
@@ -127,9 +137,11 @@ fn telling_the_reducer(side: Side, map: impl FnOnce() -> Result<()>) -> Result<(
     let _guard = cleanup::try_on_signal(move || tell(b"\n", "it was stopped by a signal"));
     let run = || cleanup::install().map_err(Into::into).and_then(|()| map());
     let outcome = panic::catch_unwind(AssertUnwindSafe(run))
-        .unwrap_or_else(|_| Err(anyhow!("internal error")));
-    if let Some(error) = outcome.as_ref().err().filter(|error| exit::is_failure(error)) {
-        tell(b"", format!("{error:#}").lines().next().unwrap_or_default());
+        .unwrap_or_else(|_| Err(error!("internal error")));
+    if let Some(error) =
+        outcome.as_ref().err().filter(|error| error.kind() != ErrorKind::ClosedPipe)
+    {
+        tell(b"", format!("{error}").lines().next().unwrap_or_default());
     }
     outcome
 }
@@ -153,26 +165,29 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
     }
 
     fn options(&self, side: Side) -> LayoutOptions {
-        let options = self.flags.layout.options(side, &self.flags.keying.keying());
+        let options = self.flags.layout.options(side, &self.flags.key_options.key_options());
         LayoutOptions { may_be_empty: self.task.is_some(), ..options }
     }
 
-    fn open(&self, stdin: Stdin, side: Side) -> Result<(Opened<'static>, Layout)> {
+    fn open(&self, stdin: Stdin, side: Side) -> Result<(TextStream<'static>, Layout)> {
         let origin = self.task.as_ref().map_or(Origin::file("stdin"), |task| Origin {
             lacks_returns: task.setting("textinputformat.record.delimiter").is_none(),
             ..Origin::split(printable(task.input_file().unwrap_or("stdin")), task.split_start())
         });
         if let Some(job) = &self.job {
             let layout = job.layouts[side].clone();
-            return Ok((Opened::new(stdin, origin, layout.encoding.as_deref(), false)?, layout));
+            return Ok((
+                TextStream::new(stdin, origin, layout.encoding.as_deref(), false)?,
+                layout,
+            ));
         }
         let options = self.options(side);
-        let mut input = Opened::new(stdin, origin, options.encoding.as_deref(), false)?;
-        let layout = options.settle(&mut input, Unsaid::Default)?;
+        let mut input = TextStream::new(stdin, origin, options.encoding.as_deref(), false)?;
+        let layout = options.settle(&mut input, InferMode::Default)?;
         Ok((input, layout))
     }
 
-    fn rejects(&self, stations: &[Input]) -> Result<Rejects<'static>> {
+    fn rejects(&self, stations: &[InputFile]) -> Result<Rejects<'static>> {
         let limit = self
             .flags
             .rejects
@@ -189,35 +204,49 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
         // Both mappers of a pipe may name one file, so neither may empty it.
         let file = OpenOptions::new().append(true).create(true).open(path);
         let file = file.with_context(|| format!("cannot write --rejects {}", shown(path)))?;
-        refuse_reading(&file, "--rejects", &[stations, &[Input::stdin()]].concat())?;
+        refuse_reading(&file, "--rejects", &[stations, &[InputFile::stdin()]].concat())?;
         Ok(Rejects::new(limit, file))
     }
 
     fn map(&self, side: Side) -> Result<()> {
-        let keying = self.job.as_ref().map_or(self.flags.keying.keying(), |job| job.keying.clone());
-        let key_fields = keying.key_fields(self.flags.pack.is_some());
+        let key_options = self
+            .job
+            .as_ref()
+            .map_or(self.flags.key_options.key_options(), |job| job.key_options.clone());
+        let key_fields = key_options.key_fields(self.flags.pack.is_some());
         self.task.iter().try_for_each(|task| task.check_grouping(key_fields))?;
         let (stdin, rejects) = (Stdin::open()?, self.rejects(&[])?);
-        let _heartbeat = self.task.as_ref().map(|_| stdin.heartbeat());
+        let _heartbeat = self.task.as_ref().map(|_| heartbeat(&stdin));
         let (input, layout) = self.open(stdin, side)?;
         let (buckets, reducers) =
             (self.flags.pack.map(|count| count as usize), self.task.as_ref().map(Task::reducers));
         let mapper = match &self.job {
             Some(job) => Mapper::for_job(job, side, buckets, reducers),
-            None => Mapper { side, layout: &layout, keying: &keying, buckets, job: None, reducers },
+            None => Mapper {
+                side,
+                layout: &layout,
+                key_options: &key_options,
+                buckets,
+                job: None,
+                reducers,
+            },
         };
-        let counters =
-            mapper.run(Feed::of_one(&layout, input), Stdout::open()?, &rejects, &self.resources)?;
+        let counters = mapper.run(
+            TextInput::of_one(&layout, input),
+            Stdout::open()?,
+            &rejects,
+            &self.resources,
+        )?;
         self.report(side, counters, &rejects);
         Ok(())
     }
 
     fn report(&self, side: Side, counters: Counters, rejects: &Rejects) {
         if self.task.is_some() {
-            counters.report();
+            report_counters(counters);
         }
         if let Some(first) = rejects.first() {
-            let rows = counters.sides.stations.rejected + counters.sides.records.rejected;
+            let rows = counters.sides.left.rejected + counters.sides.right.rejected;
             note(format!(
                 "{}-mapper: {} rejected; the first: {first}",
                 side.singular(),
@@ -226,41 +255,47 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
         }
     }
 
-    fn broadcast(&self, stations: PathBuf, shaping: &ShapingFlags) -> Result<()> {
+    fn broadcast(&self, stations: PathBuf, output_options: &OutputFlags) -> Result<()> {
         let (stdin, location) = (Stdin::open()?, Location::local(stations));
         ensure!(
             !location.is_standard_stream(),
             "stdin holds the records; give --stations a file or a named pipe"
         );
-        let _heartbeat = self.task.as_ref().map(|_| stdin.heartbeat());
+        let _heartbeat = self.task.as_ref().map(|_| heartbeat(&stdin));
         let (inputs, progress) = (expand(&location)?, stdin.progress.clone());
-        refuse_shared_stream(inputs.iter().chain([&Input::stdin()]))?;
+        refuse_shared_stream(inputs.iter().chain([&InputFile::stdin()]))?;
         let (snapshot, rejects) = (Snapshot::take(&inputs)?, self.rejects(&inputs)?);
         let memory = self.flags.resources.memory.unwrap_or_else(|| {
             if self.task.is_some() { self.resources.memory } else { machine::memory() }
         });
         allow_long_windows(memory);
         let stations = match &self.job {
-            Some(job) => Source::with_layout(inputs, &job.layouts.stations, progress)?,
+            Some(job) => Source::with_layout(inputs, &job.layouts.left, progress)?,
             None => {
-                let options = self.options(Side::Stations);
+                let options = self.options(Side::Left);
                 let may_be_empty = are_parts(&location, &inputs);
                 Source::open(
                     inputs,
                     &LayoutOptions { may_be_empty, ..options },
-                    Unsaid::Default,
+                    InferMode::Default,
                     progress,
                 )?
             }
         };
-        let (records, layout) = self.open(stdin, Side::Records)?;
-        let layouts = Sides { stations: stations.layout.clone(), records: layout.clone() };
-        let job = self
-            .job
-            .clone()
-            .map_or_else(|| Job::new(layouts, self.flags.keying.keying(), shaping.shaping()), Ok)?;
+        let (records, layout) = self.open(stdin, Side::Right)?;
+        let layouts = Sides { left: stations.layout.clone(), right: layout.clone() };
+        let job = self.job.clone().map_or_else(
+            || {
+                Job::new(
+                    layouts,
+                    self.flags.key_options.key_options(),
+                    output_options.output_options(),
+                )
+            },
+            Ok,
+        )?;
         job.check_key_types()?;
-        let estimates = Sides { stations: stations.estimate(), records: None };
+        let estimates = Sides { left: stations.estimate(), right: None };
         let plan =
             Plan::new(&job, estimates, None, job.is_ordered(), memory_beside_windows(memory));
         let run = Run {
@@ -271,44 +306,44 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
             resources: &self.resources,
         };
         let feeds = Sides {
-            stations: stations.into_feed(&self.resources),
-            records: Feed::of_one(&layout, records),
+            left: stations.into_feed(&self.resources),
+            right: TextInput::of_one(&layout, records),
         };
         let Some(task) = &self.task else {
             let counters =
                 snapshot.vouch_for(run.join(feeds, Output::Whole(&mut Stdout::open()?)))?.counters;
-            self.report(Side::Records, counters, &rejects);
+            self.report(Side::Right, counters, &rejects);
             reducer::note_unmatched("record-mapper", counters);
             return Ok(());
         };
         self.check_fits_a_task(&job, task)?;
-        let mut output = ThroughHadoop::new(Stdout::open()?, task, &job.shaping)?;
+        let mut output = ThroughHadoop::new(Stdout::open()?, task, &job.output_options)?;
         let mut counters = snapshot.vouch_for(run.join(feeds, Output::Part(&mut output)))?.counters;
         // Every task reads all stations, and none can know whether one matched elsewhere.
-        (counters.sides.stations.matched, counters.sides.stations.unmatched) = (0, 0);
+        (counters.sides.left.matched, counters.sides.left.unmatched) = (0, 0);
         if task.setting("mapreduce.task.partition").is_some_and(|partition| partition != "0") {
-            (counters.sides.stations, counters.duplicate_keys) = Default::default();
+            (counters.sides.left, counters.duplicate_keys) = Default::default();
         }
-        self.report(Side::Records, counters, &rejects);
+        self.report(Side::Right, counters, &rejects);
         Ok(())
     }
 
     fn check_fits_a_task(&self, job: &Job, task: &Task) -> Result<()> {
-        let how = job.shaping.how;
+        let how = job.output_options.how;
         ensure!(
-            !how.ever_keeps_alone(Side::Stations),
+            !how.ever_keeps_alone(Side::Left),
             "--how {how} cannot be a broadcast join: a task cannot know whether a station matches in \
              another task. Use station-mapper, record-mapper and join-reducer"
         );
         ensure!(
-            job.keying.order_by.is_none(),
+            job.key_options.order_by.is_none(),
             "--order-by needs a shuffle; use station-mapper, record-mapper and join-reducer"
         );
         let lacks_names = self.job.is_none()
             && task.split_start() > 0
-            && self.options(Side::Records).header == Some(true);
+            && self.options(Side::Right).header == Some(true);
         ensure!(
-            !(lacks_names && job.shaping.format.is_table()),
+            !(lacks_names && job.output_options.format.is_table()),
             "this split has no header to name its columns; write the job file with `mrjoin job` and pass --job"
         );
         Ok(())

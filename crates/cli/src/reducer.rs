@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::Parser;
-use mrjoin_join::counters::Counters;
-use mrjoin_join::output::ThroughHadoop;
-use mrjoin_join::reducer::Reducer;
-use mrjoin_local::report::counted;
+use mrjoin_engine::counters::Counters;
+use mrjoin_mapreduce::counters::report_counters;
+use mrjoin_mapreduce::output::ThroughHadoop;
+use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_rows::Result;
+use mrjoin_rows::units::counted;
+use mrjoin_store::stdio::{Stdin, Stdout};
 use mrjoin_streaming::task::Task;
 
-use crate::flags::{ResourceFlags, ShapingFlags, read_job};
-use crate::stdio::{Stdin, Stdout, note};
-use crate::{exit, machine};
+use super::flags::{OutputFlags, ResourceFlags, read_job};
+use super::stdio::{heartbeat, note};
+use super::{exit, machine};
 
 /// Joins the sorted output of station-mapper and record-mapper, plain or packed.
 #[derive(Parser)]
@@ -27,33 +29,40 @@ pub struct JoinReducer {
     #[arg(long, value_name = "FILE", conflicts_with = "shaping")]
     job: Option<PathBuf>,
     #[command(flatten)]
-    shaping: ShapingFlags,
+    output_options: OutputFlags,
     #[command(flatten)]
     resources: ResourceFlags,
 }
 
 pub fn run() -> Result<()> {
-    let flags = JoinReducer::try_parse()?;
+    let flags =
+        JoinReducer::try_parse().unwrap_or_else(|usage| crate::cli::exit::with_usage(usage));
     let (job, task) = (flags.job.as_deref().map(read_job).transpose()?, Task::checked()?);
-    let shaping = job.as_ref().map_or(flags.shaping.shaping(), |job| job.shaping.clone());
+    let output_options = job
+        .as_ref()
+        .map_or(flags.output_options.output_options(), |job| job.output_options.clone());
     let resources = flags.resources.or(machine::filter_resources(task.is_some()));
     let (stdin, stdout) = (Stdin::open()?, Stdout::open()?);
-    let reducer = Reducer { job: job.as_ref(), shaping, is_task: task.is_some() };
+    let reducer = Reducer { job: job.as_ref(), output_options, is_task: task.is_some() };
     let Some(task) = task else {
         note_unmatched("join-reducer", reducer.run(stdin, stdout, &resources)?);
         return Ok(());
     };
     // Only the mappers know whether their lines have a third key field, and they check for it.
-    let may_have_third = job.as_ref().is_none_or(|job| job.keying.order_by.is_some());
+    let may_have_third = job.as_ref().is_none_or(|job| job.key_options.order_by.is_some());
     let has_third = may_have_third && task.setting("stream.num.map.output.key.fields") == Some("3");
     task.check_grouping(2 + usize::from(has_third))?;
-    let _heartbeat = stdin.heartbeat();
-    reducer.run(stdin, ThroughHadoop::new(stdout, &task, &reducer.shaping)?, &resources)?.report();
+    let _heartbeat = heartbeat(&stdin);
+    report_counters(reducer.run(
+        stdin,
+        ThroughHadoop::new(stdout, &task, &reducer.output_options)?,
+        &resources,
+    )?);
     Ok(())
 }
 
 pub fn note_unmatched(program: &str, counters: Counters) {
-    let (records, stations) = (counters.sides.records.unmatched, counters.sides.stations.unmatched);
+    let (records, stations) = (counters.sides.right.unmatched, counters.sides.left.unmatched);
     if records + stations > 0 {
         note(format!(
             "{program}: unmatched: {} without a station, {} without a record; {} written",

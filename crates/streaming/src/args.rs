@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::iter::Peekable;
 
-use anyhow::{Context, Result, bail, ensure};
+use mrjoin_rows::{Context, Result, bail, ensure};
 
 use crate::settings::{PARTITIONER, REDUCERS, Settings};
 

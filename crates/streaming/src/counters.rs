@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use mrjoin_table::text::printable;
+use mrjoin_rows::strings::printable;
 
 /// The group of Hadoop's own record counts.
 pub const FRAMEWORK: &str = "Map-Reduce Framework";

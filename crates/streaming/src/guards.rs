@@ -3,7 +3,7 @@
 //! A site can set them for every job, and `final` in a node's own files overrules the job. Only a
 //! task sees the values that are in force, so each one checks them.
 
-use anyhow::{Result, bail, ensure};
+use mrjoin_rows::{Result, bail, ensure};
 
 use crate::report;
 use crate::settings::{INPUT_FORMAT, PATH_FILTER};

@@ -1,6 +1,6 @@
 //! The `-k` options that KeyFieldBasedPartitioner and KeyFieldBasedComparator share.
 
-use anyhow::{Context, Result};
+use mrjoin_rows::{Context, Result};
 
 /// One `-kFIELD[.BYTE][nr][,FIELD[.BYTE][nr]]`. Positions count from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,6 +3,7 @@
 pub mod args;
 pub mod counters;
 pub mod guards;
+pub mod harness;
 pub mod key_fields;
 pub mod partition;
 pub mod report;

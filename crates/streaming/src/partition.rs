@@ -1,23 +1,8 @@
-//! Hadoop's hashes, bit for bit: they decide which reducer gets a key.
+//! Hadoop's partitioners, which decide the reducer that gets a key.
+
+use mrjoin_rows::partition::{as_java_text, extend, step, text_hash};
 
 use crate::key_fields::KeySpec;
-
-/// KeyFieldBasedPartitioner's hash of one field.
-#[inline]
-pub fn key_field_hash(field: &[u8]) -> i32 {
-    if field.is_ascii() { extend(0, field) } else { extend(0, as_java_text(field).as_bytes()) }
-}
-
-/// `Text.hashCode`, which the default partitioner uses.
-#[inline]
-pub fn text_hash(key: &[u8]) -> i32 {
-    extend(1, key)
-}
-
-#[inline]
-pub fn of_hash(hash: i32, reducers: usize) -> usize {
-    (hash & i32::MAX) as usize % reducers
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Partitioner {
@@ -44,40 +29,10 @@ impl Partitioner {
     }
 }
 
-#[inline]
-fn extend(hash: i32, bytes: &[u8]) -> i32 {
-    bytes.iter().fold(hash, |hash, &byte| step(hash, byte.cast_signed().into()))
-}
-
-#[inline]
-fn step(hash: i32, unit: i32) -> i32 {
-    hash.wrapping_mul(31).wrapping_add(unit)
-}
-
-/// Decodes as Java does. It differs from Rust's lossy decoding in one respect: an encoded
-/// surrogate, or the first two bytes of one, is a single U+FFFD.
-fn as_java_text(mut bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    if let Ok(text) = str::from_utf8(bytes) {
-        return text.into();
-    }
-    let mut text = String::new();
-    while let Some(chunk) = bytes.utf8_chunks().next() {
-        text.push_str(chunk.valid());
-        bytes = &bytes[chunk.valid().len()..];
-        let malformed = match bytes {
-            [] => break,
-            [0xED, 0xA0..=0xBF, 0x80..=0xBF, ..] => 3,
-            [0xED, 0xA0..=0xBF, ..] => 2,
-            _ => chunk.invalid().len(),
-        };
-        text.push(char::REPLACEMENT_CHARACTER);
-        bytes = &bytes[malformed..];
-    }
-    text.into()
-}
-
 #[cfg(test)]
 mod tests {
+    use mrjoin_rows::partition::{key_field_hash, of_hash};
+
     use super::*;
 
     #[test]

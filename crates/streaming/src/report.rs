@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use mrjoin_table::text::printable;
+use mrjoin_rows::strings::printable;
 
 /// Adds `amount` to a counter. Commas, which the protocol cannot carry, become semicolons.
 pub fn counter(group: &str, name: &str, amount: u64) {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, bail};
+use mrjoin_rows::{Result, bail, error};
 
 pub const REDUCERS: &str = "mapreduce.job.reduces";
 pub const INPUT_FORMAT: &str = "mapred.input.format.class";
@@ -111,7 +111,7 @@ impl Settings {
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let parse = |value: &str| {
-            let bad = |_| anyhow!("{name} must be a whole number in range, not {value:?}");
+            let bad = |_| error!("{name} must be a whole number in range, not {value:?}");
             value.trim().parse().map_err(bad)
         };
         self.get(name).map(parse).transpose()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::env;
 
-use anyhow::{Result, bail, ensure};
+use mrjoin_rows::{Result, bail, ensure};
 
 use crate::guards;
 use crate::key_fields::KeySpec;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mrjoin::exit::code("join-reducer", mrjoin::reducer::run())
+    mrjoin::cli::exit::code("join-reducer", mrjoin::cli::reducer::run())
 }

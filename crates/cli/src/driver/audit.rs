@@ -1,10 +1,13 @@
 //! The counts that must add up before an output is committed, whichever runner made it.
 
-use anyhow::{Result, ensure};
-use mrjoin_cluster::Dataset;
-use mrjoin_join::counters::{Counters, SideCounts};
-use mrjoin_join::job::{Job, Side, Sides};
-use mrjoin_local::report::{Report, grouped};
+use mrjoin_engine::counters::Counters;
+use mrjoin_mapreduce::Dataset;
+use mrjoin_plan::job::Job;
+use mrjoin_plan::report::Report;
+use mrjoin_rows::counts::RowCounts;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::units::grouped;
+use mrjoin_rows::{Result, ensure};
 
 pub fn audit_join(job: &Job, data: &Sides<Dataset>, report: &Report) -> Result<()> {
     for side in Side::BOTH {
@@ -20,14 +23,14 @@ pub fn audit_join(job: &Job, data: &Sides<Dataset>, report: &Report) -> Result<(
 }
 
 pub fn audit_prepare(job: &Job, data: &Dataset, counters: Counters) -> Result<()> {
-    let counts = counters.sides.records;
+    let counts = counters.sides.right;
     data.check_rows(counts.read)?;
     check_balance(data, counts, &[("written", counters.rows_written)])?;
     check_rejected(job, counters)
 }
 
 /// `fates` are what became of the rows that were neither rejected nor skipped.
-fn check_balance(data: &Dataset, counts: SideCounts, fates: &[(&str, u64)]) -> Result<()> {
+fn check_balance(data: &Dataset, counts: RowCounts, fates: &[(&str, u64)]) -> Result<()> {
     let fates = [fates, &[("rejected", counts.rejected), ("skipped", counts.skipped)]].concat();
     let shown: Vec<_> =
         fates.iter().map(|&(name, rows)| format!("{} {name}", grouped(rows))).collect();
@@ -44,7 +47,7 @@ fn check_balance(data: &Dataset, counts: SideCounts, fates: &[(&str, u64)]) -> R
 
 /// Each task stops at the limit by itself, but the limit is for the whole job.
 fn check_rejected(job: &Job, counters: Counters) -> Result<()> {
-    let rejected = counters.sides.stations.rejected + counters.sides.records.rejected;
+    let rejected = counters.sides.left.rejected + counters.sides.right.rejected;
     let limit = job.max_bad_rows;
     ensure!(
         rejected <= limit,

@@ -2,25 +2,25 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use mrjoin_cluster::strategy::{self, Choice, Method};
-use mrjoin_cluster::{Finished, Goal, Options, Progress};
-use mrjoin_join::job::Side;
-use mrjoin_local::report::Report;
-use mrjoin_storage::{Location, OutputDir, codec_of_parts};
+use mrjoin_mapreduce::strategy::{self, Choice, Method};
+use mrjoin_mapreduce::{Finished, Goal, Options, Progress};
+use mrjoin_plan::report::Report;
+use mrjoin_rows::Result;
+use mrjoin_rows::side::Side;
+use mrjoin_store::{Location, OutputDir, codec_of_parts};
 
 use super::flags::{Io, JoinFlags, RunFlags, Runner, Strategy};
 use super::outputs::Outputs;
 use super::settled::Settled;
-use crate::exit::usage_error;
-use crate::stdio::note;
+use crate::cli::exit::usage_error;
+use crate::cli::stdio::note;
 
 /// `None` for the local runner.
 pub fn options(flags: &RunFlags) -> Result<Option<Options>> {
     let runner = match flags.runner {
-        Runner::Sort => mrjoin_cluster::Runner::Sort,
-        Runner::Hadoop => mrjoin_cluster::Runner::Hadoop,
+        Runner::Sort => mrjoin_mapreduce::Runner::Sort,
+        Runner::Hadoop => mrjoin_mapreduce::Runner::Hadoop,
         Runner::Local if flags.definitions.is_empty() && flags.io == Io::Auto => return Ok(None),
         Runner::Local => {
             return Err(usage_error("-D and --io need --runner hadoop or --runner sort"));
@@ -28,12 +28,12 @@ pub fn options(flags: &RunFlags) -> Result<Option<Options>> {
     };
     let options =
         Options::new(runner, &flags.definitions, flags.resources(), flags.resources.memory);
-    let mut options = options.map_err(|error| usage_error(format!("{error:#}")))?;
+    let mut options = options.map_err(|error| usage_error(format!("{error}")))?;
     options.reducers = flags.reducers.map(|count| count as usize).or(options.reducers);
     options.io = match flags.io {
         Io::Auto => None,
-        Io::Streaming => Some(mrjoin_cluster::Io::Streaming),
-        Io::Direct => Some(mrjoin_cluster::Io::Direct),
+        Io::Streaming => Some(mrjoin_mapreduce::Io::Streaming),
+        Io::Direct => Some(mrjoin_mapreduce::Io::Direct),
     };
     Ok(Some(options))
 }
@@ -74,7 +74,7 @@ pub fn join(
     let mut report = Report::new(finished.counters, method.name());
     if let Method::Broadcast { held } | Method::Alone { held, .. } = method {
         report.copied_side = matches!(method, Method::Broadcast { .. }).then_some(held);
-        report.knows_duplicate_keys = held == Side::Stations;
+        report.knows_duplicate_keys = held == Side::Left;
     }
     Ok((report, finished))
 }
@@ -86,9 +86,13 @@ pub fn deliver(finished: Finished, outputs: &mut Outputs) -> Result<()> {
 
 /// Runs the jobs, with a bar on a terminal and a line for each job's id.
 pub fn run(goal: &Goal, options: &Options, output: Option<&OutputDir>) -> Result<Finished> {
-    let shows_bar = io::stderr().is_terminal() && options.runner == mrjoin_cluster::Runner::Hadoop;
+    let shows_bar =
+        io::stderr().is_terminal() && options.runner == mrjoin_mapreduce::Runner::Hadoop;
     let bar = if shows_bar { ProgressBar::new(200) } else { ProgressBar::hidden() };
-    bar.set_style(ProgressStyle::with_template("{prefix} {wide_bar} {msg}, {elapsed}")?);
+    bar.set_style(
+        ProgressStyle::with_template("{prefix} {wide_bar} {msg}, {elapsed}")
+            .expect("the template is valid"),
+    );
     let say = |line: String| bar.suspend(|| note(line));
     let show = |progress: Progress| match progress {
         Progress::Starting { title, number, count } => {
@@ -106,7 +110,7 @@ pub fn run(goal: &Goal, options: &Options, output: Option<&OutputDir>) -> Result
         }
         Progress::Retrying(reason) => say(format!("note: starting again: {reason}")),
     };
-    let finished = mrjoin_cluster::run(goal, options, output, &show);
+    let finished = mrjoin_mapreduce::run(goal, options, output, &show);
     bar.finish_and_clear();
     finished
 }

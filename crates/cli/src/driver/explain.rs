@@ -1,16 +1,19 @@
 //! `mrjoin explain`.
 
-use anyhow::Result;
-use mrjoin_cluster::strategy::Choice;
-use mrjoin_cluster::{Access, Dataset, Explanation, Goal, Options, Runner};
-use mrjoin_join::job::Side;
-use mrjoin_join::wire::{packed_partition_of, partition_of};
-use mrjoin_local::plan::strategy_name;
-use mrjoin_local::report::{counted, describe, size};
-use mrjoin_local::skew::Skew;
-use mrjoin_local::source::Source;
-use mrjoin_table::select::list;
-use mrjoin_table::text::printable;
+use mrjoin_formats::text::select::list;
+use mrjoin_mapreduce::strategy::Choice;
+use mrjoin_mapreduce::wire::packed_partition_of;
+use mrjoin_mapreduce::{Dataset, Explanation, Goal, Options, Runner};
+use mrjoin_plan::plan::strategy_name;
+use mrjoin_plan::report::describe;
+use mrjoin_plan::skew::Skew;
+use mrjoin_plan::source::Source;
+use mrjoin_rows::Result;
+use mrjoin_rows::partition::partition_of;
+use mrjoin_rows::side::Side;
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::units::{counted, size};
+use mrjoin_store::reach::Access;
 
 use super::cluster;
 use super::flags::JoinFlags;
@@ -24,20 +27,20 @@ pub fn run(flags: &JoinFlags) -> Result<()> {
     for side in Side::BOTH {
         sections.push(explain_side(side, &settled.sources[side], &settled.data[side])?);
     }
-    let skew = Skew::sample(&settled.job, Side::Records, &settled.sources.records)?;
+    let skew = Skew::sample(&settled.job, Side::Right, &settled.sources.right)?;
     sections.extend(match options {
         Some(options) => explain_jobs(flags, &settled, options, &skew)?,
         None => explain_local(flags, &settled, &skew)?,
     });
     let sections: Vec<_> = sections.iter().map(|lines| lines.join("\n") + "\n").collect();
-    crate::stdio::print(sections.join("\n"))
+    crate::cli::stdio::print(sections.join("\n"))
 }
 
 fn heading(strategy: &str, reason: &str, runner: &str, settled: &Settled) -> Vec<String> {
     vec![
         format!(
             "Strategy: {strategy}, with the {runner} runner ({} join)",
-            settled.job.shaping.how
+            settled.job.output_options.how
         ),
         format!("  because {reason}"),
     ]
@@ -73,7 +76,7 @@ fn explain_jobs(
     let Choice { method, reason } = cluster::choose(flags, settled, &mut options, output.as_ref())?;
     let goal = Goal::Join { job: &settled.job, data: &settled.data, method };
     let Explanation { io, io_reason, reducers, buckets, commands } =
-        mrjoin_cluster::explain(&goal, &options, output.as_ref())?;
+        mrjoin_mapreduce::explain(&goal, &options, output.as_ref())?;
     let runner = if options.runner == Runner::Sort { "sort" } else { "hadoop" };
     let mut lines = heading(method.name(), &reason, runner, settled);
     lines.extend([format!("I/O: {}", io.name()), format!("  because {io_reason}")]);

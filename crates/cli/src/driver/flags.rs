@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mrjoin_shuffle::Resources;
+use mrjoin_rows::resources::Resources;
 
-use crate::flags::layout::LayoutFlags;
-use crate::flags::{KeyingFlags, RejectFlags, ResourceFlags, ShapingFlags};
-use crate::machine;
+use crate::cli::flags::layout::LayoutFlags;
+use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags};
+use crate::cli::machine;
 
 // What decides a join's rows. A doc comment would replace the subcommand's summary in its help.
 #[derive(Args)]
@@ -18,14 +18,14 @@ pub struct JobFlags {
     /// The right side, likewise
     pub records: OsString,
     #[command(flatten)]
-    pub shaping: ShapingFlags,
+    pub output_options: OutputFlags,
     /// Write rows in byte order of the key, within each part where there are parts
     #[arg(long, help_heading = "Join")]
     pub sorted: bool,
     #[command(flatten)]
     pub layout: LayoutFlags<true>,
     #[command(flatten)]
-    pub keying: KeyingFlags,
+    pub key_options: KeyFlags,
     #[command(flatten)]
     pub rejects: RejectFlags,
 }

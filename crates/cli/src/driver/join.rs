@@ -1,15 +1,16 @@
 //! `mrjoin join`.
 
-use anyhow::Result;
-use mrjoin_cluster::strategy::Method;
-use mrjoin_cluster::{Access, in_process};
-use mrjoin_join::job::Sides;
-use mrjoin_join::rejects::Rejects;
-use mrjoin_local::hints::{check_spelling, hints};
-use mrjoin_local::report::Report;
-use mrjoin_local::run::{Output, Run};
-use mrjoin_shuffle::Resources;
-use mrjoin_storage::{Location, allow_long_windows, memory_beside_windows};
+use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_mapreduce::in_process;
+use mrjoin_mapreduce::strategy::Method;
+use mrjoin_plan::hints::{check_spelling, hints};
+use mrjoin_plan::report::Report;
+use mrjoin_plan::run::{Output, Run};
+use mrjoin_rows::Result;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::Sides;
+use mrjoin_store::reach::Access;
+use mrjoin_store::{Location, allow_long_windows, memory_beside_windows};
 
 use super::audit::audit_join;
 use super::cluster;
@@ -17,8 +18,8 @@ use super::flags::JoinFlags;
 use super::outputs::{Outputs, Rows, Target};
 use super::progress::Progress;
 use super::settled::{Settled, locate};
-use crate::exit::usage_error;
-use crate::stdio::note;
+use crate::cli::exit::usage_error;
+use crate::cli::stdio::note;
 
 pub fn run(flags: &JoinFlags) -> Result<()> {
     let options = cluster::options(&flags.run)?;
@@ -100,8 +101,8 @@ fn run_locally(
         return in_process::merge(&run, sources, data, pairing, &progress, output);
     }
     let feeds = Sides {
-        stations: sources.stations.into_feed(&resources),
-        records: sources.records.into_feed(&resources),
+        left: sources.left.into_feed(&resources),
+        right: sources.right.into_feed(&resources),
     };
     run.join(feeds, output)
 }

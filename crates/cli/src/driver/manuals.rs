@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
+use mrjoin_rows::{Context, Result};
 
-use crate::flags::shown;
+use crate::cli::flags::shown;
 
 fn commands() -> impl Iterator<Item = Command> {
-    let others = [crate::reducer::JoinReducer::command()];
-    [super::Mrjoin::command()].into_iter().chain(crate::mappers::commands()).chain(others)
+    let others = [crate::cli::reducer::JoinReducer::command()];
+    [super::Mrjoin::command()].into_iter().chain(crate::cli::mappers::commands()).chain(others)
 }
 
 pub fn completions(shell: Shell) -> Result<()> {
@@ -19,7 +19,7 @@ pub fn completions(shell: Shell) -> Result<()> {
         let name = command.get_name().to_owned();
         clap_complete::generate(shell, &mut command, name, &mut script);
     }
-    crate::stdio::print(script)
+    crate::cli::stdio::print(script)
 }
 
 pub fn pages(directory: &Path) -> Result<()> {

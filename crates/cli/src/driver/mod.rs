@@ -15,9 +15,9 @@ mod streaming;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::{Parser, Subcommand};
-use mrjoin_storage::cleanup;
+use mrjoin_rows::Result;
+use mrjoin_store::cleanup;
 use mrjoin_streaming::task::Task;
 
 use self::flags::{JobFlags, JoinFlags};
@@ -25,7 +25,7 @@ use self::settled::Settled;
 
 /// Joins two datasets on a key: on this machine, or on Hadoop.
 #[derive(Parser)]
-#[command(name = "mrjoin", version, before_help = JOIN_EXAMPLES, after_help = crate::exit::CODES)]
+#[command(name = "mrjoin", version, before_help = JOIN_EXAMPLES, after_help = crate::cli::exit::CODES)]
 struct Mrjoin {
     #[command(subcommand)]
     command: Command,
@@ -73,17 +73,20 @@ Examples:
   mrjoin join hdfs:///stations hdfs:///records -o hdfs:///joined --runner hadoop";
 
 pub fn run() -> Result<()> {
-    let command = Mrjoin::try_parse()?.command;
+    let command =
+        Mrjoin::try_parse().unwrap_or_else(|usage| crate::cli::exit::with_usage(usage)).command;
     cleanup::install()?;
     match command {
         Command::Join(flags) => join::run(&flags),
         Command::Explain(flags) => explain::run(&flags),
-        Command::Job(flags) if flags.rejects.rejects.is_some() => Err(crate::exit::usage_error(
-            "a job file cannot carry --rejects; give that flag to each mapper",
-        )),
-        Command::Job(flags) => crate::stdio::print(Settled::new(&flags, None)?.job.to_json()),
+        Command::Job(flags) if flags.rejects.rejects.is_some() => {
+            Err(crate::cli::exit::usage_error(
+                "a job file cannot carry --rejects; give that flag to each mapper",
+            ))
+        }
+        Command::Job(flags) => crate::cli::stdio::print(Settled::new(&flags, None)?.job.to_json()),
         Command::Prepare(flags) => prepare::run(&flags),
-        Command::Task => Task::checked().and_then(|_| mrjoin_cluster::task::run()),
+        Command::Task => Task::checked().and_then(|_| mrjoin_mapreduce::task::run()),
         Command::Streaming { args } => streaming::run(&args),
         Command::Completions { shell } => manuals::completions(shell),
         Command::Man { directory } => manuals::pages(&directory),

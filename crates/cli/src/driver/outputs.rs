@@ -5,17 +5,17 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use mrjoin_cluster::Sink;
-use mrjoin_storage::{
-    Input, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status,
+use mrjoin_mapreduce::Sink;
+use mrjoin_rows::{Result, ensure};
+use mrjoin_store::stdio::{Stdout, close_stdout};
+use mrjoin_store::{
+    InputFile, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status,
     commit, outputs_collide, part_name, refuse_overlap,
 };
 
 use super::flags::{RunFlags, Runner};
-use crate::exit::usage_error;
-use crate::flags::RejectFlags;
-use crate::stdio::{Stdout, close_stdout};
+use crate::cli::exit::usage_error;
+use crate::cli::flags::RejectFlags;
 
 /// Far more than any file of `--stats` holds.
 const MOST_STATS_BYTES: u64 = 1 << 20;
@@ -65,10 +65,10 @@ impl Outputs {
         target: Target,
         run: &RunFlags,
         reject_flags: &RejectFlags,
-        inputs: &[Input],
+        inputs: &[InputFile],
     ) -> Result<Self> {
         let locate = |path: &Option<PathBuf>| {
-            path.as_ref().map(|path| mrjoin_hdfs::locate(path.as_os_str())).transpose()
+            path.as_ref().map(|path| mrjoin_store::hdfs::locate(path.as_os_str())).transpose()
         };
         let (stats, rejects) = (locate(&run.stats)?, locate(&reject_flags.rejects)?);
         check_places(target, [("--stats", &stats), ("--rejects", &rejects)], inputs)?;
@@ -144,7 +144,7 @@ impl Outputs {
 fn check_places(
     target: Target,
     side_files: [(&str, &Option<Location>); 2],
-    inputs: &[Input],
+    inputs: &[InputFile],
 ) -> Result<()> {
     let stdout = Location::local("-");
     let mut taken = match target {
@@ -188,7 +188,10 @@ fn check_stats(location: &Location, overwrite: bool) -> Result<()> {
 
 fn holds_stats(location: &Location, status: Status) -> Result<bool> {
     let mut json = Vec::new();
-    Input::new(location.clone(), status)?.open()?.take(MOST_STATS_BYTES).read_to_end(&mut json)?;
+    InputFile::new(location.clone(), status)?
+        .open()?
+        .take(MOST_STATS_BYTES)
+        .read_to_end(&mut json)?;
     let stats: serde_json::Value = serde_json::from_slice(&json)?;
     // Of `join` and of `prepare`.
     let has_counts = stats["records"]["read"].is_u64() || stats["read"].is_u64();

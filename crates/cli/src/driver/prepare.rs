@@ -3,15 +3,19 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
 use clap::Args;
-use mrjoin_cluster::strategy::DEFAULT_PARTITIONS;
-use mrjoin_cluster::{Access, Goal, in_process};
-use mrjoin_join::job::{Job, Shaping, Side, Sides};
-use mrjoin_join::rejects::Rejects;
-use mrjoin_local::pairing::settle_alone;
-use mrjoin_local::report::{counted, describe, grouped};
-use mrjoin_storage::{allow_long_windows, memory_beside_windows, refuse_shared_stream};
+use mrjoin_formats::options::OutputOptions;
+use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_mapreduce::strategy::DEFAULT_PARTITIONS;
+use mrjoin_mapreduce::{Goal, in_process};
+use mrjoin_plan::job::Job;
+use mrjoin_plan::pairing::settle_alone;
+use mrjoin_plan::report::describe;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::units::{counted, grouped};
+use mrjoin_rows::{Context, Result};
+use mrjoin_store::reach::Access;
+use mrjoin_store::{allow_long_windows, memory_beside_windows, refuse_shared_stream};
 
 use super::audit::audit_prepare;
 use super::cluster;
@@ -19,10 +23,10 @@ use super::flags::RunFlags;
 use super::outputs::{Outputs, Target};
 use super::progress::Progress;
 use super::settled::{Listing, locate};
-use crate::exit::usage_error;
-use crate::flags::layout::LayoutFlags;
-use crate::flags::{KeyingFlags, RejectFlags};
-use crate::stdio::note;
+use crate::cli::exit::usage_error;
+use crate::cli::flags::layout::LayoutFlags;
+use crate::cli::flags::{KeyFlags, RejectFlags};
+use crate::cli::stdio::note;
 
 #[derive(Args)]
 #[command(mut_arg("order_by", |flag| flag.hide(true)))]
@@ -38,7 +42,7 @@ pub struct PrepareFlags {
     #[command(flatten)]
     layout: LayoutFlags<false>,
     #[command(flatten)]
-    keying: KeyingFlags,
+    key_options: KeyFlags,
     #[command(flatten)]
     rejects: RejectFlags,
     #[command(flatten)]
@@ -46,8 +50,8 @@ pub struct PrepareFlags {
 }
 
 pub fn run(flags: &PrepareFlags) -> Result<()> {
-    let (keying, options) = (flags.keying.keying(), cluster::options(&flags.run)?);
-    if keying.order_by.is_some() {
+    let (key_options, options) = (flags.key_options.key_options(), cluster::options(&flags.run)?);
+    if key_options.order_by.is_some() {
         return Err(usage_error(
             "parts are sorted by their key alone; give --order-by to the join",
         ));
@@ -59,12 +63,13 @@ pub fn run(flags: &PrepareFlags) -> Result<()> {
     refuse_shared_stream(&listing.inputs)?;
     let target = Target::Directory(&output);
     let mut outputs = Outputs::create(target, &flags.run, &flags.rejects, &listing.inputs)?;
-    let layout_options = listing.options(flags.layout.options(Side::Records, &keying));
+    let layout_options = listing.options(flags.layout.options(Side::Right, &key_options));
     let _spools = listing.spool_pipes(Some(&flags.run))?;
     let mut source = listing.open(&layout_options, &progress)?;
     settle_alone(&mut source, &layout_options)?;
     let data = listing.describe(&source);
-    let mut job = Job::new(Sides::new(|_| source.layout.clone()), keying, Shaping::default())?;
+    let mut job =
+        Job::new(Sides::new(|_| source.layout.clone()), key_options, OutputOptions::default())?;
     job.max_bad_rows = flags.rejects.max_bad_rows.unwrap_or(0);
 
     let reducers =
@@ -80,7 +85,7 @@ pub fn run(flags: &PrepareFlags) -> Result<()> {
         let draft = rows.directory().context("the output is not a directory")?.draft();
         let rejects = Rejects::new(job.max_bad_rows, rejects);
         resources.memory = memory_beside_windows(resources.memory);
-        in_process::prepare(&job, Side::Records, source, partitions, draft, &rejects, &resources)
+        in_process::prepare(&job, Side::Right, source, partitions, draft, &rejects, &resources)
             .map(|counters| (counters, None))
     })?;
     audit_prepare(&job, &data, counters)?;
@@ -88,7 +93,7 @@ pub fn run(flags: &PrepareFlags) -> Result<()> {
         cluster::deliver(finished, &mut outputs)?;
     }
 
-    let (counts, written) = (counters.sides.records, counters.rows_written);
+    let (counts, written) = (counters.sides.right, counters.rows_written);
     let stats = serde_json::json!({
         "read": counts.read,
         "rejected": counts.rejected,
@@ -103,7 +108,7 @@ pub fn run(flags: &PrepareFlags) -> Result<()> {
         grouped(counts.rejected),
         grouped(counts.skipped),
         data.name,
-        describe(&job.layouts.records),
+        describe(&job.layouts.right),
         counted(written, "row"),
         counted(partitions as u64, "part")
     ));

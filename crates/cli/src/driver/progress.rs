@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mrjoin_storage::Input;
+use mrjoin_store::InputFile;
 
 /// Also how long a join may take before a bar is worth showing.
 const REFRESH: Duration = Duration::from_millis(100);
@@ -19,7 +19,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn start(inputs: &[Input], read: &Arc<AtomicU64>, writes_stdout: bool) -> Self {
+    pub fn start(inputs: &[InputFile], read: &Arc<AtomicU64>, writes_stdout: bool) -> Self {
         if !io::stderr().is_terminal() || (writes_stdout && io::stdout().is_terminal()) {
             return Self { drawing: None };
         }

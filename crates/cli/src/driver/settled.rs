@@ -5,21 +5,24 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use anyhow::Result;
-use mrjoin_cluster::prepared::{Manifest, open_rows};
-use mrjoin_cluster::strategy::{Choice, merge_as_asked, merge_if_ready};
-use mrjoin_cluster::{Access, Dataset};
-use mrjoin_join::job::{Job, Shaping, Side, Sides};
-use mrjoin_local::pairing::Pairing;
-use mrjoin_local::plan::Plan;
-use mrjoin_local::source::{Source, are_parts};
-use mrjoin_storage::{
-    Input, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
+use mrjoin_formats::options::OutputOptions;
+use mrjoin_formats::text::options::{InferMode, LayoutOptions};
+use mrjoin_mapreduce::Dataset;
+use mrjoin_mapreduce::prepared::{Manifest, open_rows};
+use mrjoin_mapreduce::strategy::{Choice, merge_as_asked, merge_if_ready};
+use mrjoin_plan::job::Job;
+use mrjoin_plan::pairing::Pairing;
+use mrjoin_plan::plan::Plan;
+use mrjoin_plan::source::{Source, are_parts};
+use mrjoin_rows::Result;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_store::reach::{Access, reach};
+use mrjoin_store::{
+    InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
 };
-use mrjoin_table::options::{LayoutOptions, Unsaid};
 
 use super::flags::{JobFlags, JoinFlags, RunFlags, Runner, Strategy};
-use crate::exit::usage_error;
+use crate::cli::exit::usage_error;
 
 pub struct Settled {
     pub job: Job,
@@ -36,44 +39,49 @@ pub struct Settled {
 impl Settled {
     pub fn new(flags: &JobFlags, join: Option<&JoinFlags>) -> Result<Self> {
         let run = join.map(|join| &join.run);
-        let format = flags.shaping.format(join.and_then(|join| join.output.as_deref()))?;
-        let paths = Sides { stations: &flags.stations, records: &flags.records };
+        let format = flags.output_options.format(join.and_then(|join| join.output.as_deref()))?;
+        let paths = Sides { left: &flags.stations, right: &flags.records };
         let mut listings = Sides::try_new(|side| Listing::new(paths[side], run))?;
-        refuse_shared_stream(listings.stations.inputs.iter().chain(&listings.records.inputs))
+        refuse_shared_stream(listings.left.inputs.iter().chain(&listings.right.inputs))
             .map_err(usage_error)?;
-        let mut snapshot = listings.stations.snapshot.clone();
-        snapshot.extend(listings.records.snapshot.clone());
+        let mut snapshot = listings.left.snapshot.clone();
+        snapshot.extend(listings.right.snapshot.clone());
         // Prepared sides bring their key rules with them, as far as they agree.
         let manifests: Vec<_> =
             Side::BOTH.iter().filter_map(|&side| listings[side].manifest.as_ref()).collect();
         let all_have = |rule: fn(&Manifest) -> bool| {
             !manifests.is_empty() && manifests.iter().all(|it| rule(it))
         };
-        let mut keying = flags.keying.keying();
-        keying.ignore_case |= all_have(|it| it.ignore_case);
-        keying.ignore_leading_zeros |= all_have(|it| it.ignore_leading_zeros);
+        let mut key_options = flags.key_options.key_options();
+        key_options.ignore_case |= all_have(|it| it.ignore_case);
+        key_options.ignore_leading_zeros |= all_have(|it| it.ignore_leading_zeros);
 
         let (progress, mut spools) = (Arc::<AtomicU64>::default(), Vec::new());
         let options =
-            Sides::new(|side| listings[side].options(flags.layout.options(side, &keying)));
+            Sides::new(|side| listings[side].options(flags.layout.options(side, &key_options)));
         let mut sources = Sides::try_new(|side| {
             spools.extend(listings[side].spool_pipes(run)?);
             listings[side].open(&options[side], &progress)
         })?;
-        let shaping = flags.shaping.shaping();
-        let pairing = Pairing { options: &options, keying: &keying, how: shaping.how, format };
+        let output_options = flags.output_options.output_options();
+        let pairing = Pairing {
+            options: &options,
+            key_options: &key_options,
+            how: output_options.how,
+            format,
+        };
         let format = pairing.settle(&mut sources)?;
         let data = Sides::new(|side| listings[side].describe(&sources[side]));
         let layouts = Sides::new(|side| sources[side].layout.clone());
-        let mut job = Job::new(layouts, keying, Shaping { format, ..shaping })?;
+        let mut job = Job::new(layouts, key_options, OutputOptions { format, ..output_options })?;
         job.max_bad_rows = flags.rejects.max_bad_rows.unwrap_or(0);
         job.sorted = flags.sorted;
         let has_key_types = Side::BOTH.iter().any(|&side| options[side].key_kinds.is_some());
         Ok(Self { job, sources, data, progress, spools, snapshot, has_key_types })
     }
 
-    pub fn inputs(&self) -> Vec<Input> {
-        [&self.sources.stations.inputs[..], &self.sources.records.inputs].concat()
+    pub fn inputs(&self) -> Vec<InputFile> {
+        [&self.sources.left.inputs[..], &self.sources.right.inputs].concat()
     }
 
     pub fn local_plan(&self, flags: &JoinFlags, memory: usize) -> Plan {
@@ -99,15 +107,15 @@ impl Settled {
 /// Only Hadoop's runner can fall back on `hadoop fs`.
 pub fn locate(path: &OsStr, run: Option<&RunFlags>, access: Access) -> Result<Location> {
     match run.map(|run| run.runner) {
-        Some(Runner::Hadoop) => mrjoin_cluster::reach(path, access),
-        _ => mrjoin_hdfs::locate(path),
+        Some(Runner::Hadoop) => reach(path, access),
+        _ => mrjoin_store::hdfs::locate(path),
     }
 }
 
 /// The files of one side.
 pub struct Listing {
     location: Location,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<InputFile>,
     /// Taken before any row was read.
     pub snapshot: Snapshot,
     manifest: Option<Manifest>,
@@ -127,7 +135,7 @@ impl Listing {
         let Some(run) = run.filter(|run| run.runner != Runner::Local) else {
             return Ok(Vec::new());
         };
-        let spool = |pipe: &mut Input| {
+        let spool = |pipe: &mut InputFile| {
             let directory = ScratchDir::create(&Location::local(run.resources().temp_dir))?;
             let copy = directory.location().join("stdin");
             let mut file = PartFile::create(&copy)?;
@@ -150,7 +158,7 @@ impl Listing {
             Some(manifest) => {
                 Source::with_decoder(inputs, &manifest.layout_for(options)?, open_rows, progress)
             }
-            None => Source::open(inputs, options, Unsaid::ReadOffTheFile, progress),
+            None => Source::open(inputs, options, InferMode::FromSample, progress),
         }
     }
 

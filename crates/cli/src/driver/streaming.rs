@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 
-use anyhow::Result;
-use mrjoin_harness::Options;
+use mrjoin_rows::Result;
+use mrjoin_rows::strings::printable;
 use mrjoin_streaming::args::StreamingJob;
-use mrjoin_table::text::printable;
+use mrjoin_streaming::harness::Options;
 
-use crate::exit::usage_error;
-use crate::machine;
-use crate::stdio::{note, print};
+use crate::cli::exit::usage_error;
+use crate::cli::machine;
+use crate::cli::stdio::{note, print};
 
 const HELP: &str = "\
 Runs a Hadoop Streaming job on this machine, with sort as the shuffle. Write `mrjoin streaming`
@@ -55,11 +55,11 @@ pub fn run(args: &[OsString]) -> Result<()> {
         return print(HELP);
     }
     let job = StreamingJob::parse(args).map_err(|error| {
-        usage_error(format!("{error:#}\n\nFor more information, try 'mrjoin streaming --help'."))
+        usage_error(format!("{error}\n\nFor more information, try 'mrjoin streaming --help'."))
     })?;
     let defaults = Options::default();
     let options = Options { memory: defaults.memory.min(machine::memory()), ..defaults };
-    let counters = mrjoin_harness::run(args, &options)?;
+    let counters = mrjoin_streaming::harness::run(args, &options)?;
     note(format!("{counters}\nOutput directory: {}", printable(&job.output)));
     Ok(())
 }

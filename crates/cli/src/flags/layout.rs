@@ -5,13 +5,15 @@ use std::ffi::OsString;
 use bstr::ByteSlice;
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use mrjoin_join::job::{Keying, Side, Sides};
-use mrjoin_table::decode::encoding_for;
-use mrjoin_table::dialect::Shape;
-use mrjoin_table::key::date::DateFormat;
-use mrjoin_table::options::{KeyKind, LayoutOptions};
-use mrjoin_table::select::Selector;
-use mrjoin_table::text::Text;
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::text::decode::encoding_for;
+use mrjoin_formats::text::dialect::Shape;
+use mrjoin_formats::text::key::date::DateFormat;
+use mrjoin_formats::text::options::{KeyKind, LayoutOptions};
+use mrjoin_formats::text::select::Selector;
+use mrjoin_rows::Result;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::Text;
 
 pub const GROUP: &str = "layout";
 /// The flags that speak of the stations alone.
@@ -22,8 +24,8 @@ pub const STATION_GROUP: &str = "station-layout";
 pub struct LayoutFlags<const SIDED: bool>(Sides<LayoutOptions>);
 
 impl<const SIDED: bool> LayoutFlags<SIDED> {
-    pub fn options(&self, side: Side, keying: &Keying) -> LayoutOptions {
-        let order_by = keying.order_by.as_ref().filter(|_| side == Side::Records);
+    pub fn options(&self, side: Side, key_options: &KeyOptions) -> LayoutOptions {
+        let order_by = key_options.order_by.as_ref().filter(|_| side == Side::Right);
         LayoutOptions {
             order_column: order_by.map(|it| it.column.clone()),
             side: SIDED.then(|| side.singular()),
@@ -181,10 +183,10 @@ impl<const SIDED: bool> Args for LayoutFlags<SIDED> {
         let ids = |args: &[Arg]| args.iter().map(|arg| arg.get_id().clone()).collect::<Vec<_>>();
         let mut args = definitions(None);
         if SIDED {
-            let station_args = definitions(Some(Side::Stations));
+            let station_args = definitions(Some(Side::Left));
             command =
                 command.group(ArgGroup::new(STATION_GROUP).multiple(true).args(ids(&station_args)));
-            args.extend(station_args.into_iter().chain(definitions(Some(Side::Records))));
+            args.extend(station_args.into_iter().chain(definitions(Some(Side::Right))));
         }
         command.group(ArgGroup::new(GROUP).multiple(true).args(ids(&args))).args(args)
     }

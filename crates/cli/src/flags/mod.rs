@@ -6,19 +6,55 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use clap::Args;
-use mrjoin_join::job::{Format, How, Job, Keying, OrderBy, Shaping};
-use mrjoin_shuffle::Resources;
-use mrjoin_storage::Codec;
-use mrjoin_table::text::{Text, printable};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use mrjoin_formats::options::{KeyOptions, OrderBy, OutputFormat, OutputOptions};
+use mrjoin_plan::job::Job;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::JoinKind;
+use mrjoin_rows::strings::{Text, printable};
+use mrjoin_rows::{Context, Result};
+use mrjoin_store::Codec;
 
-use crate::exit::usage_error;
+use super::exit::usage_error;
+
+const KINDS: [(JoinKind, &str); 8] = [
+    (JoinKind::Inner, "Every pair of a station and a record with the same key"),
+    (JoinKind::Left, "The pairs, and stations that have no record"),
+    (JoinKind::Right, "The pairs, and records that have no station"),
+    (JoinKind::Full, "The pairs, and unmatched rows of both sides"),
+    (JoinKind::LeftSemi, "Stations that have a record"),
+    (JoinKind::LeftAnti, "Stations that have no record"),
+    (JoinKind::RightSemi, "Records that have a station"),
+    (JoinKind::RightAnti, "Records that have no station"),
+];
+
+const FORMATS: [(OutputFormat, &str); 4] = [
+    (OutputFormat::Text, "Key, station value and record, as written, between TABs"),
+    (OutputFormat::Csv, "A table with RFC 4180 quoting"),
+    (OutputFormat::Tsv, r"A table with \t, \n, \r and \\ escapes"),
+    (OutputFormat::Jsonl, "One JSON object of strings per row"),
+];
+
+/// A flag that takes one of the library's `values` by name. Each comes with its help.
+pub fn choice<T>(values: &'static [(T, &'static str)]) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + ToString + Send + Sync,
+{
+    let describe = |(value, help): &(T, &'static str)| {
+        let name = value.to_string();
+        PossibleValue::new(&name).aliases((name == "full").then_some("outer")).help(help)
+    };
+    PossibleValuesParser::new(values.iter().map(describe)).map(move |name| {
+        let found = values.iter().find(|it| describe(it).matches(&name, true));
+        found.expect("clap has checked the name").0
+    })
+}
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Keys")]
 #[group(id = "keying")]
-pub struct KeyingFlags {
+pub struct KeyFlags {
     /// Match keys whatever their letter case; the output has the station's spelling
     #[arg(long)]
     ignore_case: bool,
@@ -30,9 +66,9 @@ pub struct KeyingFlags {
     order_by: Option<OsString>,
 }
 
-impl KeyingFlags {
-    pub fn keying(&self) -> Keying {
-        Keying {
+impl KeyFlags {
+    pub fn key_options(&self) -> KeyOptions {
+        KeyOptions {
             ignore_case: self.ignore_case,
             ignore_leading_zeros: self.ignore_leading_zeros,
             order_by: self.order_by.as_ref().map(|flag| OrderBy::parse(flag.as_encoded_bytes())),
@@ -43,13 +79,13 @@ impl KeyingFlags {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Join")]
 #[group(id = "shaping")]
-pub struct ShapingFlags {
+pub struct OutputFlags {
     /// Which rows to keep; stations are the left side
-    #[arg(long, value_name = "KIND", value_enum, default_value_t, ignore_case = true)]
-    how: How,
+    #[arg(long, value_name = "KIND", value_parser = choice(&KINDS), default_value_t, ignore_case = true)]
+    how: JoinKind,
     /// The form of the output [default: text; in mrjoin, the extension of -o, or csv if an input has column names]
-    #[arg(long, value_enum, ignore_case = true)]
-    format: Option<Format>,
+    #[arg(long, value_parser = choice(&FORMATS), ignore_case = true)]
+    format: Option<OutputFormat>,
     /// In text output, what stands between the station's value and the record [default: TAB]
     #[arg(long, value_name = "STR", allow_hyphen_values = true)]
     value_separator: Option<OsString>,
@@ -58,32 +94,32 @@ pub struct ShapingFlags {
     fill: Option<OsString>,
 }
 
-impl ShapingFlags {
+impl OutputFlags {
     /// The format that the flags, or else the name of the `output`, ask for.
-    pub fn format(&self, output: Option<&OsStr>) -> Result<Option<Format>> {
+    pub fn format(&self, output: Option<&OsStr>) -> Result<Option<OutputFormat>> {
         let name = Path::new(output.unwrap_or_default()).file_name().unwrap_or_default();
         let name = name.to_string_lossy().to_ascii_lowercase();
         let codecs = [Codec::Gzip, Codec::Bzip2, Codec::Zstd].map(Codec::extension);
         let name = codecs.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
         Ok(match name.rsplit_once('.').map(|(_, extension)| extension) {
             _ if self.format.is_some() => self.format,
-            Some("csv") => Some(Format::Csv),
-            Some("tsv") => Some(Format::Tsv),
-            Some("jsonl" | "ndjson") => Some(Format::Jsonl),
+            Some("csv") => Some(OutputFormat::Csv),
+            Some("tsv") => Some(OutputFormat::Tsv),
+            Some("jsonl" | "ndjson") => Some(OutputFormat::Jsonl),
             Some(other @ ("parquet" | "orc" | "avro" | "xlsx")) => {
                 return Err(usage_error(format!(
                     "mrjoin cannot write .{other}; name a .csv, .tsv or .jsonl file"
                 )));
             }
-            _ => self.value_separator.as_ref().map(|_| Format::Text),
+            _ => self.value_separator.as_ref().map(|_| OutputFormat::Text),
         })
     }
 
-    pub fn shaping(&self) -> Shaping {
-        let default = Shaping::default();
+    pub fn output_options(&self) -> OutputOptions {
+        let default = OutputOptions::default();
         let text =
             |flag: &Option<OsString>| flag.as_ref().map(|it| Text::from(it.as_encoded_bytes()));
-        Shaping {
+        OutputOptions {
             how: self.how,
             format: self.format.unwrap_or_default(),
             value_separator: text(&self.value_separator).unwrap_or(default.value_separator),

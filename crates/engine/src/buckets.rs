@@ -1,0 +1,186 @@
+//! Many growing byte streams that share a memory budget and one temporary file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use mrjoin_rows::bytes::Buffer;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::{Context, Result};
+
+use crate::arena::Arena;
+
+/// Each bucket takes this much memory at least, whatever the budget.
+pub(crate) const LEAST_PAGE: usize = 4 << 10;
+
+pub struct Buckets {
+    memory: Arena,
+    /// Where the unused memory starts.
+    free: usize,
+    page_size: usize,
+    /// It has no name, so nothing is left behind however the process ends.
+    file: Option<File>,
+    spilled: u64,
+    temp_dir: PathBuf,
+    buckets: Vec<Bucket>,
+}
+
+struct Bucket {
+    full_pages: Vec<Page>,
+    /// The page in memory that is being filled.
+    tail: usize,
+    tail_len: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Page {
+    Memory(usize),
+    File(u64),
+}
+
+impl Buckets {
+    pub fn new(count: usize, resources: &Resources) -> Result<Self> {
+        let page_size = (resources.memory / count).clamp(LEAST_PAGE, 64 << 10);
+        let bucket =
+            |index| Bucket { full_pages: Vec::new(), tail: index * page_size, tail_len: 0 };
+        Ok(Self {
+            memory: Arena::new(resources.memory.max(count * page_size))?,
+            free: count * page_size,
+            page_size,
+            file: None,
+            spilled: 0,
+            temp_dir: resources.temp_dir.clone(),
+            buckets: (0..count).map(bucket).collect(),
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.buckets.len()
+    }
+
+    pub fn len(&self, bucket: usize) -> usize {
+        self.buckets[bucket].full_pages.len() * self.page_size + self.buckets[bucket].tail_len
+    }
+
+    pub fn largest(&self) -> usize {
+        (0..self.count()).map(|bucket| self.len(bucket)).max().unwrap_or(0)
+    }
+
+    pub fn append(&mut self, bucket: usize, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            if self.buckets[bucket].tail_len == self.page_size {
+                self.turn_page(bucket).with_context(|| {
+                    let folder = printable(self.temp_dir.as_os_str().as_encoded_bytes());
+                    format!("cannot write a temporary file in {folder}; free space there or choose another with --temp-dir or TMPDIR")
+                })?;
+            }
+            let Bucket { tail, tail_len, .. } = &mut self.buckets[bucket];
+            let (now, later) = bytes.split_at(bytes.len().min(self.page_size - *tail_len));
+            self.memory[*tail + *tail_len..][..now.len()].copy_from_slice(now);
+            *tail_len += now.len();
+            bytes = later;
+        }
+        Ok(())
+    }
+
+    /// Moves everything in `scatter` to the buckets of the same numbers.
+    pub fn gather(&mut self, scatter: &mut Scatter) -> Result<()> {
+        scatter.drain(|bucket, bytes| self.append(bucket, bytes))
+    }
+
+    fn turn_page(&mut self, bucket: usize) -> io::Result<()> {
+        let bucket = &mut self.buckets[bucket];
+        bucket.tail_len = 0;
+        if self.free + self.page_size <= self.memory.len() {
+            bucket.full_pages.push(Page::Memory(bucket.tail));
+            bucket.tail = self.free;
+            self.free += self.page_size;
+            return Ok(());
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile_in(&self.temp_dir)?),
+        };
+        file.write_all_at(&self.memory[bucket.tail..][..self.page_size], self.spilled)?;
+        bucket.full_pages.push(Page::File(self.spilled));
+        self.spilled += self.page_size as u64;
+        Ok(())
+    }
+
+    pub fn clear(&mut self) {
+        for (index, bucket) in self.buckets.iter_mut().enumerate() {
+            bucket.full_pages.clear();
+            (bucket.tail, bucket.tail_len) = (index * self.page_size, 0);
+        }
+        (self.free, self.spilled) = (self.count() * self.page_size, 0);
+    }
+
+    pub fn reader(&self, bucket: usize) -> BucketReader<&Self> {
+        BucketReader::new(self, bucket)
+    }
+}
+
+pub struct BucketReader<B> {
+    buckets: B,
+    bucket: usize,
+    position: usize,
+}
+
+impl<B> BucketReader<B> {
+    pub fn new(buckets: B, bucket: usize) -> Self {
+        Self { buckets, bucket, position: 0 }
+    }
+}
+
+impl<B: std::borrow::Borrow<Buckets>> Read for BucketReader<B> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let store = self.buckets.borrow();
+        let bucket = &store.buckets[self.bucket];
+        let (page, within) = (self.position / store.page_size, self.position % store.page_size);
+        let len =
+            buffer.len().min(store.page_size - within).min(store.len(self.bucket) - self.position);
+        match bucket.full_pages.get(page).copied().unwrap_or(Page::Memory(bucket.tail)) {
+            Page::Memory(at) => buffer[..len].copy_from_slice(&store.memory[at + within..][..len]),
+            Page::File(at) => {
+                let file = store.file.as_ref().expect("a page was written to it");
+                file.read_exact_at(&mut buffer[..len], at + within as u64)?;
+            }
+        }
+        self.position += len;
+        Ok(len)
+    }
+}
+
+/// One thread's rows, divided among buckets in cache before they join the shared ones.
+#[derive(Default)]
+pub struct Scatter {
+    buffers: Vec<Buffer>,
+}
+
+impl Scatter {
+    pub fn new(count: usize) -> Self {
+        Self { buffers: vec![Buffer::default(); count] }
+    }
+
+    #[inline(always)]
+    pub fn bucket(&mut self, bucket: usize) -> &mut Buffer {
+        &mut self.buffers[bucket]
+    }
+
+    pub fn drain(&mut self, mut take: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
+        // On sorted input each buffer in turn takes whole blocks, and must not stay that large.
+        let total = self.buffers.iter().map(Buffer::len).sum::<usize>();
+        let fair_size = (4 * total / self.buffers.len().max(1)).max(4 << 10);
+        for (bucket, buffer) in self.buffers.iter_mut().enumerate() {
+            if !buffer.is_empty() {
+                take(bucket, buffer.bytes())?;
+                buffer.clear();
+            } else if buffer.padded().len() > fair_size {
+                *buffer = Buffer::default();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,317 @@
+//! Cuts a stream into blocks of whole rows.
+
+use std::io::{self, ErrorKind, Read};
+use std::sync::Arc;
+
+use memchr::{memchr, memchr_iter, memrchr, memrchr2};
+use mrjoin_rows::bytes::Buffer;
+use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::{Context, Error, Result, bail, ensure};
+
+use super::dialect::Dialect;
+use super::escape::Escape;
+use super::scan::Marks;
+
+pub const MAX_ROW_BYTES: usize = 64 << 20;
+pub const UNCLOSED_QUOTE_REMEDY: &str = "Close it, or pass --escape '\\' if a backslash escapes \
+                                         quotes here, or --no-quotes if they are ordinary characters";
+
+/// Where a stream comes from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// Printable, for messages.
+    pub name: Arc<str>,
+    /// Where in the file this split starts. Only offset 0 has titles and a header.
+    pub offset: u64,
+    /// Whether the stream may end before the file does.
+    pub is_split: bool,
+    /// Whether every CR has been turned into a line end on the way, as Hadoop does by default.
+    pub lacks_returns: bool,
+    /// For data rows that have already lost their titles and header: how many came before them.
+    pub rows_before: Option<u64>,
+}
+
+impl Origin {
+    pub fn file(name: impl ToString) -> Self {
+        Self {
+            name: name.to_string().into(),
+            offset: 0,
+            is_split: false,
+            lacks_returns: false,
+            rows_before: None,
+        }
+    }
+
+    pub fn split(name: impl ToString, offset: u64) -> Self {
+        Self { offset, is_split: true, ..Self::file(name) }
+    }
+
+    pub fn rows(name: impl ToString, rows_before: u64) -> Self {
+        Self { rows_before: Some(rows_before), ..Self::file(name) }
+    }
+
+    /// Whether the stream starts as a file does, with any titles and header.
+    pub fn has_head(&self) -> bool {
+        self.offset == 0 && self.rows_before.is_none()
+    }
+}
+
+/// Whole rows, each with its line end.
+pub struct Block {
+    pub rows: Buffer,
+    /// Present if the reader had to scan the rows to find their end.
+    marks: Option<Marks>,
+    origin: Origin,
+    /// Absent if the rows are no longer those of a file.
+    lines_before: Option<u64>,
+}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self::unnumbered("")
+    }
+}
+
+impl Block {
+    /// An empty block that messages will call `name`, until a reader fills it.
+    pub fn unnumbered(name: &str) -> Self {
+        Self {
+            rows: Buffer::default(),
+            marks: None,
+            origin: Origin::file(name),
+            lines_before: None,
+        }
+    }
+
+    /// The reader's marks for these rows, if it made any.
+    pub fn marks(&self) -> Option<&Marks> {
+        self.marks.as_ref()
+    }
+
+    /// Marks an error in these rows as one that may come from where their file was cut.
+    pub(crate) fn blame_cut(&self, error: Error) -> Error {
+        if self.origin.offset > 0 && error.kind() == mrjoin_rows::ErrorKind::Invalid {
+            error.with_kind(mrjoin_rows::ErrorKind::MalformedAfterCut)
+        } else {
+            error
+        }
+    }
+
+    /// Names the file and the line that holds the byte `at`.
+    pub fn position(&self, at: usize) -> String {
+        let Some(lines_before) = self.lines_before else { return self.origin.name.to_string() };
+        let lines_before = lines_before + self.origin.rows_before.unwrap_or(0);
+        let line = lines_before + count_lines(&self.rows.bytes()[..at]) + 1;
+        match self.origin.offset {
+            0 => format!("{}, line {line}", self.origin.name),
+            offset => format!("{}, line {line} after byte {offset}", self.origin.name),
+        }
+    }
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    match memchr_iter(b'\n', bytes).count() {
+        0 => memchr_iter(b'\r', bytes).count() as u64,
+        lines => lines as u64,
+    }
+}
+
+pub struct BlockReader<'a> {
+    source: Box<dyn Read + Send + 'a>,
+    origin: Origin,
+    dialect: Dialect,
+    /// The start of the row that the last block left out.
+    partial: Vec<u8>,
+    lines: u64,
+    exhausted: bool,
+    marks: Marks,
+    /// Whether `marks` are those of the block being read.
+    is_scanned: bool,
+    max_row_bytes: usize,
+}
+
+impl<'a> BlockReader<'a> {
+    pub fn new(source: impl Read + Send + 'a, origin: Origin, dialect: &Dialect) -> Self {
+        Self {
+            source: Box::new(source),
+            origin,
+            dialect: dialect.clone(),
+            partial: Vec::new(),
+            lines: 0,
+            exhausted: false,
+            marks: Marks::default(),
+            is_scanned: false,
+            max_row_bytes: MAX_ROW_BYTES,
+        }
+    }
+
+    pub fn with_row_limit(self, max_row_bytes: usize) -> Self {
+        Self { max_row_bytes, ..self }
+    }
+
+    /// Accounts for rows that were taken off the front of the source.
+    pub(crate) fn after(self, taken: &[u8]) -> Self {
+        Self { lines: count_lines(taken), ..self }
+    }
+
+    /// The bytes that no block has held yet.
+    pub fn into_rest(self) -> impl Read + Send + 'a {
+        io::Cursor::new(self.partial).chain(self.source.take(if self.exhausted {
+            0
+        } else {
+            u64::MAX
+        }))
+    }
+
+    /// Fills `block` with about `size` bytes, or with one longer row. False at the end.
+    pub fn read(&mut self, block: &mut Block, size: usize) -> Result<bool> {
+        block.origin.clone_from(&self.origin);
+        block.lines_before = Some(self.lines);
+        block.rows.clear();
+        self.marks = block.marks.take().unwrap_or_default();
+        self.is_scanned = false;
+        block.rows.extend(&self.partial);
+        let mut target = size.max(self.partial.len() + 1);
+        let end = loop {
+            if !self.exhausted {
+                self.exhausted = fill(&mut self.source, &mut block.rows, target)
+                    .with_context(|| format!("cannot read {}", self.origin.name))?;
+            }
+            if self.exhausted && block.rows.bytes().last().is_some_and(|&byte| byte != b'\n') {
+                block.rows.push_byte(b'\n');
+            }
+            match self.whole_rows(block.rows.bytes()) {
+                Some(end) => break end,
+                None if block.rows.is_empty() => return Ok(false),
+                None if self.exhausted || target > self.max_row_bytes => self.refuse(block)?,
+                None => target = (target * 2).min(self.max_row_bytes + 2),
+            }
+        };
+        self.partial.clear();
+        self.partial.extend(&block.rows.bytes()[end..]);
+        block.rows.truncate(end);
+        self.lines += count_lines(block.rows.bytes());
+        if self.is_scanned {
+            self.marks.keep_rows_before(end);
+            block.marks = Some(std::mem::take(&mut self.marks));
+        }
+        ensure!(
+            !(self.origin.lacks_returns
+                && block.marks().is_some_and(|marks| marks.has_quoted_breaks)),
+            "{}: a quoted field holds a line break, which Hadoop alters unless the job has -D textinputformat.record.delimiter=$'\\n'",
+            self.origin.name
+        );
+        Ok(true)
+    }
+
+    /// The length of the whole rows at the start of `bytes`, if there are any.
+    fn whole_rows(&mut self, bytes: &[u8]) -> Option<usize> {
+        let (len, is_scanned) = whole_rows(bytes, &self.dialect, &mut self.marks);
+        self.is_scanned = is_scanned;
+        len
+    }
+
+    fn refuse(&mut self, block: &Block) -> Result<()> {
+        let (position, row) = (block.position(0), excerpt(block.rows.bytes()));
+        let limit = self.max_row_bytes >> 20;
+        self.marks.scan(block.rows.bytes(), &self.dialect);
+        let unsplit = "must not be split: gzip it, or raise \
+                       mapreduce.input.fileinputformat.split.minsize above its size";
+        if !self.marks.ends_in_quotes {
+            if self.exhausted && self.origin.is_split {
+                bail!(
+                    CutInsideRow: "{position}: escaped line break at the end of the split: {row}. Such a file \
+                     {unsplit}"
+                );
+            }
+            ensure!(
+                !self.exhausted,
+                "{position}: the last row ends in a backslash: {row}. Pass --escape none if \
+                 backslashes are ordinary characters here"
+            );
+            bail!("{position}: the row is longer than the limit of {limit} MB: {row}");
+        }
+        let remedy = UNCLOSED_QUOTE_REMEDY;
+        if !self.exhausted {
+            bail!("{position}: unclosed quote, still open after {limit} MB: {row}. {remedy}");
+        }
+        if self.origin.is_split {
+            bail!(
+                CutInsideRow: "{position}: unclosed quote at the end of the split: {row}. {remedy}. A file with \
+                 line breaks inside quotes {unsplit}"
+            );
+        }
+        bail!("{position}: unclosed quote: {row}. {remedy}")
+    }
+}
+
+/// The length of the whole rows at the start of `bytes`, and whether it took `marks` to find it.
+pub(crate) fn whole_rows(
+    bytes: &[u8],
+    dialect: &Dialect,
+    marks: &mut Marks,
+) -> (Option<usize>, bool) {
+    // A final CR may be the first half of a CRLF.
+    let limit = bytes.len() - usize::from(bytes.ends_with(b"\r"));
+    let may_hide_breaks = (dialect.quotes && memchr(b'"', bytes).is_some())
+        || (dialect.escape == Escape::Everywhere && memchr(b'\\', bytes).is_some());
+    let last = if may_hide_breaks {
+        marks.scan(bytes, dialect);
+        marks.last_row_end(limit)
+    } else if dialect.keeps_returns {
+        memrchr(b'\n', bytes)
+    } else {
+        memrchr2(b'\n', b'\r', &bytes[..limit])
+    };
+    (last.map(|last| last + 1 + usize::from(bytes[last..].starts_with(b"\r\n"))), may_hide_breaks)
+}
+
+/// Reads until `buffer` holds `target` bytes. True if the source ended first.
+pub(crate) fn fill(source: &mut dyn Read, buffer: &mut Buffer, target: usize) -> io::Result<bool> {
+    while buffer.len() < target {
+        // Growing by steps keeps a small input from paying for a large block.
+        let wanted = (target - buffer.len()).min(buffer.padded().len().max(8192));
+        match source.read(&mut buffer.room(wanted)[..wanted]) {
+            Ok(0) => return Ok(true),
+            Ok(read) => buffer.advance(read),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::dialect::Shape;
+
+    fn blocks(text: &[u8], size: usize) -> Result<Vec<Vec<u8>>> {
+        let dialect = Dialect { keeps_returns: false, ..Dialect::new(Shape::comma(), None) };
+        let mut reader = BlockReader::new(text, Origin::file("f"), &dialect).with_row_limit(32);
+        let (mut block, mut blocks) = (Block::default(), Vec::new());
+        while reader.read(&mut block, size)? {
+            blocks.push(block.rows.bytes().to_vec());
+        }
+        Ok(blocks)
+    }
+
+    #[test]
+    fn no_block_size_cuts_a_row_or_a_crlf() {
+        let rows = [&b"a\r\n"[..], b"\"b\r\nc\",5\"\r", b"d\r\n", b"e\n"];
+        let text = rows.concat();
+        let ends: Vec<_> = (1..=rows.len()).map(|count| rows[..count].concat()).collect();
+        for size in 1..30 {
+            let blocks = blocks(text.strip_suffix(b"\n").unwrap(), size).unwrap();
+            assert_eq!(blocks.concat(), text);
+            assert!((1..blocks.len()).all(|count| ends.contains(&blocks[..count].concat())));
+        }
+    }
+
+    #[test]
+    fn an_unclosed_quote_or_a_long_row_is_refused_with_its_line() {
+        let message = |text: &[u8]| blocks(text, 4).unwrap_err().to_string();
+        assert!(message(b"a\nb,\"c\nd\n").starts_with("f, line 2: unclosed quote"));
+        assert!(message(&[b'x'; 40]).starts_with("f, line 1: the row is longer"));
+    }
+}

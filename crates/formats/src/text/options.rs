@@ -1,0 +1,80 @@
+//! What is known about one side before it is read.
+
+use mrjoin_rows::strings::Text;
+
+use super::dialect::Shape;
+use super::key::date::DateFormat;
+use super::select::Selector;
+
+/// What the user said about one side.
+#[derive(Clone, Debug, Default)]
+pub struct LayoutOptions {
+    pub key: Option<Selector>,
+    pub columns: Option<Selector>,
+    /// Another column in use, whose name also implies a header.
+    pub order_column: Option<Selector>,
+    pub shape: Option<Shape>,
+    pub header: Option<bool>,
+    pub names: Option<Vec<Text>>,
+    pub skip: Option<usize>,
+    pub quotes: Option<bool>,
+    pub escapes: Option<bool>,
+    /// Empty if the file has no comments.
+    pub comment: Option<Text>,
+    pub pads_rows: bool,
+    pub encoding: Option<String>,
+    pub is_text: bool,
+    pub nulls: Option<Vec<Text>>,
+    /// One for each part of the key, or one for all.
+    pub key_kinds: Option<Vec<KeyKind>>,
+    pub date_format: Option<DateFormat>,
+    /// Whether the input is a part of a job's output, which has no header if it has no rows.
+    pub may_be_empty: bool,
+    /// `station` or `record`, if the command has flags for one side.
+    pub side: Option<&'static str>,
+}
+
+/// A value of `--key-type`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeyKind {
+    Text,
+    Number,
+    Date,
+}
+
+/// What to do about a choice that no flag made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum InferMode {
+    /// Take the default, and stop if the file plainly needs something else.
+    Default,
+    FromSample,
+}
+
+impl LayoutOptions {
+    pub(crate) fn selectors(&self) -> impl Iterator<Item = &Selector> {
+        [&self.key, &self.columns, &self.order_column].into_iter().flatten()
+    }
+
+    /// The names that the flags use, and that only a header can give.
+    pub(crate) fn header_names(&self) -> Vec<&[u8]> {
+        match (&self.shape, &self.names) {
+            (Some(Shape::Fixed(_)), _) | (_, Some(_)) => Vec::new(),
+            _ => self.selectors().flat_map(Selector::names).collect(),
+        }
+    }
+
+    pub fn key_kind(&self, part: usize) -> Option<KeyKind> {
+        let kinds = self.key_kinds.as_deref()?;
+        kinds.get(part).or(kinds.first()).copied()
+    }
+
+    /// A flag for a message. It must speak of this side alone, or it could misread the other.
+    pub fn flag(&self, name: &str) -> String {
+        self.side.map_or(format!("--{name}"), |side| format!("--{side}-{name}"))
+    }
+
+    /// Ends a message with the usual names of the flags that it offered.
+    pub fn for_both(&self, flags: &str) -> String {
+        self.side.map_or(String::new(), |_| format!(" (for both sides: {flags})"))
+    }
+}

@@ -1,0 +1,143 @@
+//! The fast path: rows whose key stands in the block just as it is matched and shown.
+
+use std::ops::Range;
+
+use mrjoin_rows::batch::{BATCH_ROWS, Row};
+use mrjoin_rows::bytes::{Controls, Span};
+
+use super::screen::Screen;
+use crate::text::scan::{Delimiters, Rows};
+
+/// Where such a key is.
+#[derive(Clone)]
+pub enum KeyPlace {
+    /// These columns, between one-byte delimiters.
+    Columns(Range<usize>),
+    /// These bytes of a fixed-width row.
+    Bytes(Range<usize>),
+}
+
+#[derive(Clone, Copy)]
+pub struct PlainRows<'a> {
+    pub base: &'a [u8],
+    pub delimiters: Delimiters<'a>,
+    pub screen: &'a Screen,
+    /// Whether a key may be quoted, or hold something that the output must escape.
+    pub is_wary: bool,
+    pub is_simple: bool,
+    pub quotes: bool,
+    /// Whether the value is what follows the key, and not the whole row.
+    pub value_follows_key: bool,
+}
+
+type Slots = [Row; BATCH_ROWS];
+
+impl PlainRows<'_> {
+    /// Fills `slots` from `first` on. Returns how many it filled, and the row that it stopped at.
+    pub fn take(
+        self,
+        place: KeyPlace,
+        first: Span,
+        rows: &mut Rows,
+        slots: &mut Slots,
+    ) -> (usize, Option<Span>) {
+        // Each loop gets its own copies, which it need not load again after writing a slot.
+        let (fewest, most) = self.screen.field_counts().into_inner();
+        let needs_count = |known: usize| fewest > known || most < usize::MAX;
+        let has_fields = move |row| (fewest..=most).contains(&(self.delimiters.count(row) + 1));
+        let field_at =
+            move |start: usize, row: Span| Span::new(start, self.delimiters.next(start, row.end()));
+        let is_plain =
+            move |field: Span| self.screen.is_plain_key(field.piece(self.base), self.is_simple);
+        match place {
+            KeyPlace::Columns(Range { start: 0, end: 1 }) => {
+                let needs_count = needs_count(1);
+                // A plain key starts neither as a comment does nor with a byte-order mark.
+                if self.is_wary || needs_count {
+                    return self.fill(first, rows, slots, move |row| {
+                        let field = field_at(row.start(), row);
+                        let key = self.part(field).filter(|_| !needs_count || has_fields(row))?;
+                        Some((key, field.end()))
+                    });
+                }
+                let first_field = move |row: Span, is_simple| {
+                    let field = field_at(row.start(), row);
+                    let is_plain = self.screen.is_plain_key(field.piece(self.base), is_simple);
+                    is_plain.then_some((field, field.end()))
+                };
+                match self.is_simple {
+                    true => self.fill(first, rows, slots, move |row| first_field(row, true)),
+                    false => self.fill(first, rows, slots, move |row| first_field(row, false)),
+                }
+            }
+            KeyPlace::Columns(columns) => {
+                let needs_count = needs_count(columns.end);
+                self.fill(first, rows, slots, move |row| {
+                    let next = |field: Span| {
+                        (field.end() < row.end()).then(|| field_at(field.end() + 1, row))
+                    };
+                    let mut field = field_at(row.start(), row);
+                    for _ in 0..columns.start {
+                        field = next(field)?;
+                    }
+                    let mut key = self.part(field)?;
+                    for _ in columns.start + 1..columns.end {
+                        field = next(field).filter(|&field| is_plain(field))?;
+                        key = Span::new(key.start(), field.end());
+                    }
+                    (!self.starts_oddly(row) && (!needs_count || has_fields(row)))
+                        .then_some((key, field.end()))
+                })
+            }
+            KeyPlace::Bytes(bytes) => self.fill(first, rows, slots, move |row| {
+                let is_whole = row.len() >= bytes.end && !self.starts_oddly(row);
+                let field = is_whole
+                    .then(|| Span::new(row.start() + bytes.start, row.start() + bytes.end))?;
+                Some((self.part(field)?, field.end()))
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn starts_oddly(&self, row: Span) -> bool {
+        self.screen.is_odd_start(self.base[row.start()])
+    }
+
+    #[inline(always)]
+    fn part(&self, mut field: Span) -> Option<Span> {
+        if self.is_wary {
+            if let ([b'"', _, .., b'"'], true) = (field.of(self.base), self.quotes) {
+                field = Span::new(field.start() + 1, field.end() - 1);
+            }
+            if field.piece(self.base).holds((Controls, b",\"\\")) {
+                return None;
+            }
+        }
+        self.screen.is_plain_key(field.piece(self.base), self.is_simple).then_some(field)
+    }
+
+    /// `find` gives a row's key and the end of the key's last field, unless the row is not plain.
+    #[inline(never)]
+    fn fill(
+        self,
+        mut row: Span,
+        rows: &mut Rows,
+        slots: &mut Slots,
+        find: impl Fn(Span) -> Option<(Span, usize)>,
+    ) -> (usize, Option<Span>) {
+        let (mut local, mut filled) = (rows.clone(), BATCH_ROWS);
+        for (taken, slot) in slots.iter_mut().enumerate() {
+            let Some((key, key_end)) = find(row) else {
+                filled = taken;
+                break;
+            };
+            let start =
+                if self.value_follows_key { row.end().min(key_end + 1) } else { row.start() };
+            *slot = Row::plain(key, Span::new(start, row.end()));
+            let Some(next) = local.next() else { return (taken + 1, None) };
+            row = next;
+        }
+        *rows = local;
+        (filled, Some(row))
+    }
+}

@@ -1,0 +1,59 @@
+//! Tells `#` lines that are comments from rows and from a header.
+
+use bstr::ByteSlice;
+
+use super::rows::Rows;
+use super::{Surveyor, Verdict};
+use crate::text::cell::{Cells, may_be_data};
+use crate::text::dialect::Dialect;
+use crate::text::fields::Splitter;
+use crate::text::open::last_comment;
+use crate::text::sniff::header::judge;
+use crate::text::sniff::titles;
+
+impl Surveyor<'_> {
+    /// Whether the sample's `#` lines are comments. They may also be rows, such as `#fff,white`.
+    pub(super) fn are_comments(&self, text: &[u8], dialect: &Dialect) -> bool {
+        let rows = Rows::new(text, &Splitter::new(dialect, None));
+        if rows.cells.is_empty() {
+            return false;
+        }
+        let width = titles::usual(rows.cells.iter().map(Vec::len));
+        let all =
+            Rows::new(text, &Splitter::new(&Dialect { comment: None, ..dialect.clone() }, None));
+        let lines =
+            all.spans.iter().map(|span| span.of(text).trim_start_with(|it| it == '\u{feff}'));
+        let like_data = lines
+            .zip(&all.cells)
+            .filter(|(line, cells)| dialect.is_comment(line) && may_be_data(line, cells, width));
+        let header = self.commented_header(&rows, dialect);
+        // `#` or `# of cases` is the name of a column.
+        let is_name = |cells: &Cells| cells[0].is_empty() || cells[0].contains(&b' ');
+        let is_lone_line = rows.lead().trim_ascii().lines().count() == 1;
+        !(is_lone_line && header.as_ref().is_some_and(is_name))
+            && like_data.count() <= usize::from(header.is_some())
+    }
+
+    /// The last comment above the table, if it names the columns.
+    pub(super) fn commented_header(&self, rows: &Rows, dialect: &Dialect) -> Option<Cells> {
+        let cells = last_comment(rows.lead(), dialect)?;
+        let names = self.options.header_names();
+        let table =
+            [std::slice::from_ref(&cells), &rows.cells[..rows.cells.len().min(100)]].concat();
+        let is_header = |rows| match &names[..] {
+            [] => judge(rows, self.other) == Verdict::Header,
+            names => titles::row_naming(rows, names) == Some(0),
+        };
+        let fits = cells.len() == rows.cells[0].len() && titles::filled(&cells) + 1 >= cells.len();
+        // A remark can have the width of a narrow table by chance.
+        let is_prose = cells.len() <= 2
+            && cells.iter().any(|cell| cell.find_iter(" ").count() > 2 || cell.contains(&b':'))
+            || (cells.len() == 1 && names.is_empty());
+        (self.options.header != Some(false)
+            && fits
+            && !is_prose
+            && !is_header(&rows.cells)
+            && is_header(&table))
+        .then_some(cells)
+    }
+}

@@ -1,0 +1,173 @@
+//! Finds the table among a file's first rows: its titles, its header and its width.
+
+use mrjoin_rows::bytes::Span;
+use mrjoin_rows::strings::{Text, printable};
+use mrjoin_rows::{Result, bail};
+
+use super::rows::{Rows, SAMPLE_ROWS};
+use super::{Doubt, OtherNames, Survey, Surveyor, Verdict};
+use crate::text::cell::Cells;
+use crate::text::dialect::Shape;
+use crate::text::fields::is_surplus;
+use crate::text::layout::Layout;
+use crate::text::open::lines_before;
+use crate::text::sniff::header::{Votes, is_subheading, judge};
+use crate::text::sniff::titles;
+
+impl Surveyor<'_> {
+    pub(super) fn read_table(&self, mut rows: Rows, survey: &mut Survey) -> Result<()> {
+        let (options, names) = (self.options, self.options.header_names());
+        let mut wants_header = options.header.or((!names.is_empty()).then_some(true));
+        let is_fixed = matches!(survey.layout.dialect.shape, Shape::Fixed(_));
+        let commented = self.commented_header(&rows, &survey.layout.dialect);
+        let mut start = 0;
+        if let Some(header) = commented.filter(|_| self.infers() || wants_header == Some(true)) {
+            rows.cells.insert(0, header);
+            rows.spans.insert(0, Span::default());
+            wants_header = Some(true);
+        } else if self.at_start && options.skip.is_none() && !is_fixed {
+            start = titles::row_naming(&rows.cells, &names)
+                .unwrap_or_else(|| titles::count_titles(&rows.cells, self.other));
+        }
+        let table = &rows.cells[start..];
+        survey.first_row = table[0].clone();
+        survey.verdict = match wants_header {
+            Some(true) if self.at_start => Verdict::Header,
+            None if self.infers() => judge(table, self.other),
+            _ => Verdict::Data,
+        };
+        if survey.verdict == Verdict::Unknown && options.names.is_some() {
+            survey.verdict = Verdict::Data;
+        }
+        if self.infers() {
+            self.check_is_one_table(&rows, start, survey)?;
+            survey.doubt = self.doubt(&rows, start, survey, wants_header.is_some());
+            survey.looks_like_names = survey.verdict != Verdict::Data
+                && Votes::of(&table[0], &table[1..], &OtherNames::default()).names > 0;
+            survey.layout.skip += if start > 0 { rows.lines_above(start) } else { 0 };
+            let is_guess = survey.verdict == Verdict::Header && wants_header.is_none();
+            survey.guessed_away = rows.cells[..start + usize::from(is_guess)].to_vec();
+        } else if start > 0 && wants_header == Some(true) {
+            // Without a header, such a row is counted as a key that matches nothing.
+            bail!(
+                "{}: {} looks like a title above the header; pass --skip {}, or --skip 0 if it is \
+                 the header",
+                self.file,
+                rows.shown(0),
+                rows.lines_above(start)
+            );
+        }
+        let has_header = survey.verdict == Verdict::Header;
+        // A nameless last column is dropped only if no row at hand fills it.
+        if has_header
+            && rows.cells.len() >= SAMPLE_ROWS
+            && table[0].last().is_some_and(|it| is_surplus(it))
+        {
+            let later =
+                survey.layout.splitter()?.rows(rows.text, usize::MAX).into_iter().skip(SAMPLE_ROWS);
+            rows.cells.extend(later.map(|(_, cells)| cells));
+        }
+        self.measure(&rows.cells[start..], has_header, &mut survey.layout);
+        Ok(())
+    }
+
+    fn check_is_one_table(&self, rows: &Rows, start: usize, survey: &Survey) -> Result<()> {
+        let follows_gap = |at: usize| {
+            let (above, row) = (rows.spans[start + at - 1], rows.spans[start + at]);
+            lines_before(&rows.text[above.end()..], row.start() - above.end()) > 1
+        };
+        let second = match titles::hold_a_table(&rows.cells[..start]) {
+            true => Some(start),
+            false if survey.verdict != Verdict::Header || self.options.skip.is_some() => None,
+            false => titles::next_table(&rows.cells[start..], follows_gap).map(|at| start + at),
+        };
+        let Some(second) = second else { return Ok(()) };
+        let lines = survey.layout.skip + rows.lines_above(second);
+        bail!(
+            "{}: there seem to be two tables, the second from line {}: {}; save each in a file of \
+             its own, or pass {} {lines} to read the second{}",
+            self.file,
+            lines + 1,
+            rows.shown(second),
+            self.options.flag("skip"),
+            self.options.for_both("--skip")
+        )
+    }
+
+    /// `is_told` if the flags or a comment have settled whether there is a header.
+    fn doubt(&self, rows: &Rows, start: usize, survey: &Survey, is_told: bool) -> Option<Doubt> {
+        let (table, flag) = (&rows.cells[start..], |name| self.options.flag(name));
+        let lines_above = |row| survey.layout.skip + rows.lines_above(row);
+        let (row, always_matters, question) = match survey.verdict {
+            Verdict::Data => return None,
+            Verdict::Unknown | Verdict::Conflict => {
+                let question = format!(
+                    "a header, a title or data; pass {}, {} or {} N{}",
+                    flag("header"),
+                    flag("no-header"),
+                    flag("skip"),
+                    self.options.for_both("--header, --no-header, --skip")
+                );
+                (start, survey.verdict == Verdict::Conflict, question)
+            }
+            Verdict::Header if self.options.header.is_some() => return None,
+            Verdict::Header if table.get(1) == table.first() || !is_subheading(&table[1..]) => {
+                return None;
+            }
+            Verdict::Header => {
+                let names = printable(bstr::join(",", &table[0])).replace('\'', r"'\''");
+                let question = format!(
+                    "data, units or the header; pass {} if it is data, {} {} {} '{names}' if it is \
+                     units, or {1} {} if it is the header{}",
+                    flag("header"),
+                    flag("skip"),
+                    lines_above(start + 1) + 1,
+                    flag("names"),
+                    lines_above(start + 1),
+                    self.options.for_both("--header, --skip, --names")
+                );
+                let [first, second] =
+                    [0, 1].map(|at| Votes::of(&table[at], &table[2..], self.other));
+                let is_named = is_told
+                    || first.is_shared
+                    || (first.usual_names > 0 && second.usual_names == 0);
+                (start + 1, !is_named, question)
+            }
+        };
+        let message =
+            format!("{}: cannot tell whether {} is {question}", self.file, rows.shown(row));
+        Some(Doubt { row: rows.cells[row].clone(), message, always_matters })
+    }
+
+    /// Sets the header, the width and the padding.
+    fn measure(&self, table: &[Cells], has_header: bool, layout: &mut Layout) {
+        let body =
+            || table[usize::from(has_header)..].iter().filter(|it| !has_header || **it != table[0]);
+        if has_header {
+            // Spreadsheets save the empty columns beside a table too.
+            let is_unused = |&column: &usize| {
+                table.iter().all(|cells| cells.get(column).is_none_or(|cell| is_surplus(cell)))
+            };
+            let width =
+                (0..table[0].len()).rfind(|column| !is_unused(column)).map_or(1, |last| last + 1);
+            let names =
+                table[0][..width].iter().map(|name| Text::from(crate::text::key::trim(name)));
+            layout.header = Some(names.collect());
+        }
+        let named = layout.given_names.as_ref().or(layout.header.as_ref()).map(Vec::len);
+        let is_fixed = matches!(layout.dialect.shape, Shape::Fixed(_));
+        let width = match named.filter(|_| !is_fixed) {
+            Some(width) => width,
+            None if self.options.pads_rows => table.iter().map(Vec::len).max().unwrap_or(0),
+            None => titles::table_width(table),
+        };
+        layout.width = Some(width);
+        let shared_len =
+            body().next().map(Vec::len).filter(|&len| body().all(|it| it.len() == len));
+        let has_key =
+            |len: &usize| layout.key_columns().is_ok_and(|key| key.iter().all(|it| it < len));
+        let lacking = shared_len
+            .filter(|len| (2..width).contains(len) && layout.given_names.is_none() && has_key(len));
+        layout.pads_from = layout.pads_from.or(lacking);
+    }
+}

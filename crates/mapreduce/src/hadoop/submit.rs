@@ -1,0 +1,176 @@
+//! Runs one job through `hadoop jar` and follows the client's log.
+
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use mrjoin_rows::{Context, Result};
+use mrjoin_store::hadoop::Installation;
+use mrjoin_store::{Location, cleanup};
+use mrjoin_streaming::counters::{Counters, FRAMEWORK};
+
+use super::cause;
+use crate::run::Progress;
+
+/// How long an interrupted client may take to name a job that it is just submitting.
+const SUBMISSION_GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Starting,
+    /// The cluster may have the job, though the client has not said so.
+    Submitting(String),
+    Submitted(String),
+    Ended,
+}
+
+#[derive(Default)]
+struct Shared {
+    stage: Mutex<Stage>,
+    changed: Condvar,
+}
+
+impl Shared {
+    fn set(&self, stage: Stage) {
+        *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = stage;
+        self.changed.notify_all();
+    }
+
+    fn stage_within(&self, patience: Duration) -> Stage {
+        let stage = self.stage.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_unsettled = |stage: &mut Stage| matches!(stage, Stage::Submitting(_));
+        let waited = self.changed.wait_timeout_while(stage, patience, is_unsettled);
+        waited.unwrap_or_else(PoisonError::into_inner).0.clone()
+    }
+}
+
+/// Submits a Streaming job and waits for it. `folder` is the client's own, for what it unpacks.
+pub(crate) fn submit(
+    installation: &Installation,
+    arguments: &[String],
+    folder: &Path,
+    last_words: Option<&Location>,
+    report: &dyn Fn(Progress),
+) -> Result<Counters> {
+    let (log, log_writer) = io::pipe()?;
+    let mut command = installation.command("hadoop");
+    command.arg("jar").arg(std::path::absolute(installation.streaming_jar()?)?).args(arguments);
+    // In its own group the client outlives Ctrl-C for long enough to name the job.
+    command.stdout(log_writer.try_clone()?).stderr(log_writer).process_group(0).current_dir(folder);
+    let shared = Arc::new(Shared::default());
+    let started = cleanup::uninterrupted(|| {
+        let client = command.spawn()?;
+        let (installation, shared, leader) =
+            (installation.clone(), Arc::clone(&shared), client.id());
+        io::Result::Ok((client, cleanup::on_signal(move || stop(&installation, &shared, leader))))
+    });
+    drop(command);
+    let (mut client, _on_signal) =
+        started.with_context(|| format!("cannot run {:?}", installation.hadoop))?;
+
+    let (mut output, mut job) = (String::new(), None);
+    for line in BufReader::new(log).split(b'\n') {
+        let line = line.inspect_err(|_| stop(installation, &shared, client.id()))?;
+        let line = line.to_str_lossy();
+        if let Some(id) = word_after(&line, "Submitting tokens for job: ") {
+            job = Some(id.to_owned());
+            shared.set(Stage::Submitting(id.to_owned()));
+        } else if let Some(id) = word_after(&line, "Running job: ") {
+            job = Some(id.to_owned());
+            shared.set(Stage::Submitted(id.to_owned()));
+            report(Progress::Submitted(id));
+        } else if let Some((map, reduce)) = percentages(&line) {
+            report(Progress::Advanced { map, reduce });
+        }
+        output.push_str(&line);
+        output.push('\n');
+    }
+    let status = client.wait()?;
+    cleanup::wait_if_interrupted();
+    if !status.success() && !output.contains("Job not successful") {
+        // The client died by itself, and must not leave its job running unwatched.
+        kill_job(installation, job.as_deref());
+    }
+    shared.set(Stage::Ended);
+    let counters = Counters::parse(&output);
+    if status.success() && !has_lost_a_phase(&counters) {
+        return Ok(counters);
+    }
+    let cause = cause::diagnose(installation, job.as_deref(), &output, last_words, status);
+    if status.success() {
+        return Err(cause.context(
+            "Hadoop reports success though every task failed; have \
+             mapreduce.map.failures.maxpercent and mapreduce.reduce.failures.maxpercent set to 0 \
+             in the nodes' own files",
+        ));
+    }
+    Err(cause)
+}
+
+/// Every task refuses a node's setting that tolerates failures, but one of 100% tolerates that too.
+fn has_lost_a_phase(counters: &Counters) -> bool {
+    let phases = [
+        ("Failed map tasks", "Map input records"),
+        ("Failed reduce tasks", "Reduce input records"),
+    ];
+    phases.into_iter().any(|(failed, read)| {
+        counters.get("Job Counters", failed).is_some() && counters.get(FRAMEWORK, read).is_none()
+    })
+}
+
+fn stop(installation: &Installation, shared: &Shared, client: u32) {
+    let stage = shared.stage_within(SUBMISSION_GRACE);
+    if stage != Stage::Ended {
+        cleanup::kill_group(client);
+    }
+    if let Stage::Submitting(job) | Stage::Submitted(job) = stage {
+        kill_job(installation, Some(&job));
+    }
+}
+
+fn kill_job(installation: &Installation, job: Option<&str>) {
+    let Some(application) = job.and_then(application_of) else { return };
+    cleanup::note(format!("Killing {application}"));
+    let mut command = installation.command("yarn");
+    command.args(["application", "-kill", &application]).process_group(0);
+    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status();
+    if !status.is_ok_and(|status| status.success()) {
+        cleanup::note(format!(
+            "warning: it may still be running; try `yarn application -kill {application}`"
+        ));
+    }
+}
+
+/// YARN's name for a job. A job of Hadoop's local runner has none.
+pub(super) fn application_of(job: &str) -> Option<String> {
+    let number = job.strip_prefix("job_")?;
+    let is_numeric = number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
+    is_numeric.then(|| format!("application_{number}"))
+}
+
+fn word_after<'a>(line: &'a str, phrase: &str) -> Option<&'a str> {
+    line.split_once(phrase)?.1.split_whitespace().next()
+}
+
+fn percentages(line: &str) -> Option<(u8, u8)> {
+    let percent = |phase| word_after(line, phase)?.strip_suffix('%')?.parse().ok();
+    Some((percent(" map ")?, percent(" reduce ")?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn progress_and_ids_are_read_from_the_log() {
+        assert_eq!(percentages("09:15 INFO mapreduce.Job:  map 100% reduce 7%"), Some((100, 7)));
+        assert_eq!(percentages("INFO Launched map tasks=1"), None);
+        assert_eq!(application_of("job_17_0002").unwrap(), "application_17_0002");
+        assert_eq!(application_of("job_local17_0001"), None);
+    }
+}

@@ -1,0 +1,326 @@
+//! Learns how each side was mapped, and refuses sides that do not fit each other.
+
+use std::mem::{Discriminant, discriminant};
+
+use bstr::ByteSlice;
+use mrjoin_formats::options::{KeyOptions, OutputOptions};
+use mrjoin_formats::text::key::KeyType;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_plan::job::Job;
+use mrjoin_rows::escape::unescape;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::{Context, Result, bail, ensure, error};
+
+use super::line::{Kind, Line, Lines};
+use crate::wire::{self, Declaration, Notice, Packed};
+
+/// What the first lines of the input say.
+pub struct Hearing<'a> {
+    job: Option<&'a Job>,
+    output_options: &'a OutputOptions,
+    declared: Sides<Option<Declaration>>,
+    has_rows: Sides<bool>,
+    /// The widths that the rows of undeclared sides showed.
+    widths: Sides<Option<usize>>,
+    /// The bucket count of each side's first line.
+    packing: Sides<Option<usize>>,
+}
+
+impl<'a> Hearing<'a> {
+    pub fn new(job: Option<&'a Job>, output_options: &'a OutputOptions) -> Self {
+        Self {
+            job,
+            output_options,
+            declared: Sides::default(),
+            has_rows: Sides::default(),
+            widths: Sides::default(),
+            packing: Sides::default(),
+        }
+    }
+
+    fn needs_width(&self, side: Side) -> bool {
+        self.job.is_none()
+            && self.output_options.format.is_table()
+            && self.output_options.how.shows(side)
+            && self.declared[side].is_none()
+            && self.widths[side].is_none()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        (self.has_rows.left || self.has_rows.right)
+            && !Side::BOTH.iter().any(|&side| self.needs_width(side))
+    }
+
+    pub fn hear(&mut self, base: &[u8], line: Line) -> Result<()> {
+        let value = line.value.of(base);
+        match line.kind {
+            Kind::Notice => match Notice::parse(value)? {
+                Notice::Start { side, declaration, .. } => match &mut self.declared[side] {
+                    // Only the split at the start of a file has seen its header.
+                    Some(known) if known.layout.header.is_some() => {}
+                    other => *other = Some(*declaration),
+                },
+                Notice::Failed { side, error } => bail!(mapper_failed(side, &error)),
+                Notice::Done { .. } | Notice::Rejected { .. } => {}
+            },
+            Kind::Rows(side) if !self.has_rows[side] || self.needs_width(side) => {
+                self.has_rows[side] = true;
+                let mut rows = Default::default();
+                // An order may stand before the label.
+                let labelled = value.find(wire::LABEL_MARK).map_or(value, |at| &value[at..]);
+                let (_, row) = wire::split_label(labelled);
+                if let Some(packed) = Packed::parse(value)? {
+                    self.packing[side] = Some(packed.buckets);
+                    packed.unpack(&mut rows)?;
+                } else if !row.is_empty() {
+                    // An empty value may be no column or one empty column; a later row will tell.
+                    rows.extend(if side == Side::Left { b"key," } else { b"" });
+                    unescape(row, &mut rows)?;
+                    rows.push_byte(b'\n');
+                }
+                self.widths[side] = Layout::default()
+                    .splitter()?
+                    .rows(rows.bytes(), 1)
+                    .first()
+                    .map(|(_, cells)| cells.len());
+            }
+            Kind::Rows(_) => {}
+        }
+        Ok(())
+    }
+
+    /// How `side` was mapped, if it has any rows.
+    fn declaration(&self, side: Side) -> Result<Declaration> {
+        if let Some(declared) = &self.declared[side] {
+            return Ok(declared.clone());
+        }
+        let width = self.widths[side].or(self.has_rows[side].then_some(1));
+        let buckets = self.packing[side];
+        let unsaid = Declaration {
+            layout: Layout { width, ..Layout::default() },
+            key_options: KeyOptions::default(),
+            buckets,
+            sorted: false,
+        };
+        let Some(job) = self.job else { return Ok(unsaid) };
+        // Lines with no notice may have been made for the job's layout by other means.
+        let layout = job.layouts[side].clone();
+        let looks_unsaid = !job.key_options.folds()
+            && by_value(&layout).is_empty()
+            && layout.key_columns()?.len() == 1;
+        Ok(if looks_unsaid { Declaration { layout, ..unsaid } } else { unsaid })
+    }
+
+    /// If `is_task`, other reducers write other parts of the same table.
+    pub fn conclude(self, is_task: bool) -> Result<Agreement> {
+        ensure!(
+            !(is_task && self.has_rows.left && self.needs_width(Side::Left)),
+            "this reducer saw only stations with empty values, so it cannot know if they have a \
+             column beside the key; write the job file with `mrjoin job` and pass --job"
+        );
+        let declarations = Sides::try_new(|side| self.declaration(side))?;
+        let is_present = Sides::new(|side| self.has_rows[side] || self.declared[side].is_some());
+        let leader = &declarations[if is_present.right { Side::Right } else { Side::Left }];
+        let job = match self.job {
+            Some(job) => job.clone(),
+            None => self.improvise_job(&declarations, leader, is_present)?,
+        };
+        let mut agreement = Agreement {
+            buckets: leader.buckets,
+            job,
+            declarations,
+            is_checked: Sides::default(),
+            running: Sides::default(),
+            rejected: 0,
+        };
+        for side in Side::BOTH.into_iter().filter(|&side| is_present[side]) {
+            agreement.admit(side)?;
+        }
+        Ok(agreement)
+    }
+
+    fn improvise_job(
+        &self,
+        declarations: &Sides<Declaration>,
+        leader: &Declaration,
+        is_present: Sides<bool>,
+    ) -> Result<Job> {
+        for side in Side::BOTH {
+            let pads_side = self.output_options.how.gives_pairs()
+                && self.output_options.how.keeps_alone(side.other(), false);
+            ensure!(
+                is_present[side]
+                    || !(self.needs_width(side) && pads_side && self.has_rows[side.other()]),
+                "this reducer saw no {side}, so it cannot know how many columns to leave for them; \
+                 write the job file with `mrjoin job` and pass --job"
+            );
+        }
+        let key_options = KeyOptions {
+            order_by: declarations.right.key_options.order_by.clone(),
+            ..leader.key_options.clone()
+        };
+        let layouts = Sides::new(|side| declarations[side].layout.clone());
+        let mut job = Job::new(layouts, key_options, self.output_options.clone())?;
+        job.sorted = declarations.left.sorted || declarations.right.sorted;
+        Ok(job)
+    }
+}
+
+/// What the reducer works by, and holds every later line to.
+pub struct Agreement {
+    pub job: Job,
+    pub buckets: Option<usize>,
+    pub declarations: Sides<Declaration>,
+    is_checked: Sides<bool>,
+    /// Mappers that started and have yet to say that they are done.
+    running: Sides<i64>,
+    rejected: u64,
+}
+
+impl Agreement {
+    /// Hears the notices among `lines`, and checks that the others are of the agreed kind.
+    pub fn check(&mut self, lines: &Lines) -> Result<()> {
+        let may_be_packed = lines.has_escapes || self.buckets.is_some();
+        for (kind, rows) in lines.runs() {
+            for value in rows.iter().map(|row| row.value) {
+                let Kind::Rows(side) = kind else {
+                    self.hear(value.of(lines.base()))?;
+                    continue;
+                };
+                self.admit(side)?;
+                if !may_be_packed {
+                    break;
+                }
+                let packed = Packed::parse(value.of(lines.base()))
+                    .with_context(|| lines.block.position(value.start()))?;
+                self.check_packing(packed.map(|rows| rows.buckets))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Call before using a line of `side`.
+    #[inline(always)]
+    fn admit(&mut self, side: Side) -> Result<()> {
+        if self.is_checked[side] {
+            return Ok(());
+        }
+        // A notice that has been sorted too far down looks just like one that was never sent.
+        self.check_side(side)
+            .map_err(|error| error!("{error}. If the flags do agree, sort with `LC_ALL=C sort`"))
+    }
+
+    #[cold]
+    fn check_side(&mut self, side: Side) -> Result<()> {
+        let (own, job) = (&self.declarations[side], &self.job);
+        let mapper = side.singular();
+        for (flag, theirs, wanted) in [
+            ("--ignore-case", own.key_options.ignore_case, job.key_options.ignore_case),
+            (
+                "--ignore-leading-zeros",
+                own.key_options.ignore_leading_zeros,
+                job.key_options.ignore_leading_zeros,
+            ),
+        ] {
+            ensure!(
+                theirs == wanted,
+                "the sides disagree about {flag}: give it to both mappers or to neither, or give every command the same --job"
+            );
+        }
+        let other = &job.layouts[side.other()];
+        let parts = (own.layout.key_columns()?.len(), other.key_columns()?.len());
+        ensure!(
+            parts.0 == parts.1 || (other.width.is_none() && !self.is_checked[side.other()]),
+            "the sides disagree about --key: {mapper}-mapper's has {} columns, not {}",
+            parts.0,
+            parts.1
+        );
+        ensure!(
+            !self.is_checked[side.other()] || by_value(&own.layout) == by_value(other),
+            "the sides disagree about --key-type: give it to both mappers, or give every command the same --job"
+        );
+        ensure!(
+            reads_alike(&own.layout, &job.layouts[side])
+                && (side == Side::Left || own.key_options == job.key_options),
+            "{mapper}-mapper's flags differ from the job file's; give every command the same --job"
+        );
+        self.is_checked[side] = true;
+        Ok(())
+    }
+
+    fn check_packing(&self, buckets: Option<usize>) -> Result<()> {
+        match (buckets, self.buckets) {
+            (Some(one), Some(other)) if one != other => {
+                bail!(
+                    "the input is packed into both {one} and {other} buckets; give both mappers the same --pack"
+                )
+            }
+            (Some(_), None) | (None, Some(_)) => {
+                bail!("only part of the input is packed; give --pack to both mappers or to neither")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn hear(&mut self, json: &[u8]) -> Result<()> {
+        match Notice::parse(json)? {
+            Notice::Failed { side, error } => bail!(mapper_failed(side, &error)),
+            Notice::Done { side } => self.running[side] -= 1,
+            Notice::Rejected { rows, limit } => {
+                self.rejected = self.rejected.saturating_add(rows);
+                ensure!(
+                    self.rejected <= limit,
+                    "the mappers found {} malformed rows, more than --max-bad-rows {limit}",
+                    self.rejected
+                );
+            }
+            Notice::Start { side, declaration, confirms } => {
+                self.running[side] += i64::from(confirms);
+                self.check_packing(declaration.buckets)?;
+                let (known, layout) = (&self.declarations[side], &declaration.layout);
+                let headers_agree = layout.header.is_none() || layout.header == known.layout.header;
+                let widths_agree = layout.width == known.layout.width
+                    || !self.job.output_options.format.is_table();
+                ensure!(
+                    reads_alike(layout, &known.layout)
+                        && declaration.key_options == known.key_options
+                        && headers_agree
+                        && widths_agree,
+                    "the {side} were mapped with different flags or have different columns, or the input is not sorted \
+                     (use `LC_ALL=C sort`); the same --job for every command settles flags and columns"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_all_done(&self) -> Result<()> {
+        for side in Side::BOTH {
+            ensure!(
+                self.running[side] <= 0,
+                "{}-mapper was stopped before the end of its input",
+                side.singular()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The parts of the key that match by value. Other types are each mapper's own finding.
+fn by_value(layout: &Layout) -> Vec<(usize, Discriminant<KeyType>)> {
+    let parts = layout.key_types.iter().enumerate().filter(|(_, it)| it.is_by_value());
+    parts.map(|(part, key_type)| (part, discriminant(key_type))).collect()
+}
+
+fn reads_alike(one: &Layout, other: &Layout) -> bool {
+    one.dialect.of_cut_rows() == other.dialect.of_cut_rows()
+        && by_value(one) == by_value(other)
+        && one.key_columns().ok() == other.key_columns().ok()
+        && one.selected_columns().ok() == other.selected_columns().ok()
+}
+
+fn mapper_failed(side: Side, error: &str) -> String {
+    format!("{}-mapper failed: {}", side.singular(), printable(error))
+}

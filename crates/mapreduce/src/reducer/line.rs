@@ -1,0 +1,101 @@
+//! A block of shuffle lines, divided into runs that share a key and a tag.
+
+use memchr::memchr;
+use mrjoin_formats::text::blocks::Block;
+use mrjoin_formats::text::dialect::Dialect;
+use mrjoin_formats::text::scan::Marks;
+use mrjoin_rows::batch::Row;
+use mrjoin_rows::bytes::{Piece, Span};
+use mrjoin_rows::escape::ESCAPE;
+use mrjoin_rows::side::Side;
+use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::{Result, bail};
+
+use crate::wire::NOTICE_TAG;
+
+/// TAB, the tag, TAB.
+const TAG_BYTES: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Rows(Side),
+    Notice,
+}
+
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub kind: Kind,
+    /// All that follows the tag.
+    pub value: Span,
+}
+
+#[derive(Default)]
+pub struct Lines {
+    pub block: Block,
+    pub has_escapes: bool,
+    marks: Marks,
+    /// The rows of a run all have the span of its first key.
+    rows: Vec<Row>,
+    /// Each run's kind and first row.
+    runs: Vec<(Kind, usize)>,
+}
+
+impl Lines {
+    /// Divides the lines that have been read into `block`.
+    pub fn divide(&mut self) -> Result<()> {
+        let (bytes, base) = (self.block.rows.bytes(), self.block.rows.padded());
+        self.has_escapes = memchr(ESCAPE, bytes).is_some();
+        self.marks.scan(bytes, &Dialect::lines());
+        self.runs.clear();
+        let mut rows = std::mem::take(&mut self.rows);
+        rows.clear();
+        let (mut key, mut lead) = (Span::default(), Piece::new(b"\n"));
+        for line in self.marks.rows() {
+            if line.len() < lead.len() || !line.piece(base).slice(0, lead.len()).equals(lead) {
+                if line.is_empty() {
+                    continue;
+                }
+                let (key_len, kind) = self.key_and_kind(line)?;
+                key = Span::new(line.start(), line.start() + key_len);
+                lead = line.piece(base).slice(0, key_len + TAG_BYTES);
+                self.runs.push((kind, rows.len()));
+            }
+            rows.push(Row::plain(key, Span::new(line.start() + lead.len(), line.end())));
+        }
+        self.rows = rows;
+        Ok(())
+    }
+
+    fn key_and_kind(&self, line: Span) -> Result<(usize, Kind)> {
+        let bytes = line.of(self.block.rows.bytes());
+        let key_len = memchr(b'\t', bytes).unwrap_or(bytes.len());
+        let kind = match bytes[key_len..] {
+            [_, b'1', b'\t', ..] => Kind::Rows(Side::Right),
+            [_, b'0', b'\t', ..] => Kind::Rows(Side::Left),
+            [_, NOTICE_TAG, b'\t', ..] => Kind::Notice,
+            _ => bail!(
+                "{}: {} is not `key TAB tag TAB value` with the tag 0 or 1; the reducer reads the \
+                 sorted output of station-mapper and record-mapper",
+                self.block.position(line.start()),
+                excerpt(bytes)
+            ),
+        };
+        Ok((key_len, kind))
+    }
+
+    pub fn base(&self) -> &[u8] {
+        self.block.rows.padded()
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = (Kind, &[Row])> {
+        let ends = self.runs.iter().skip(1).map(|&(_, start)| start).chain([self.rows.len()]);
+        self.runs.iter().zip(ends).map(|(&(kind, start), end)| (kind, &self.rows[start..end]))
+    }
+
+    /// Each line with its key.
+    pub fn each(&self) -> impl Iterator<Item = (Span, Line)> {
+        self.runs().flat_map(|(kind, rows)| {
+            rows.iter().map(move |row| (row.key, Line { kind, value: row.value }))
+        })
+    }
+}

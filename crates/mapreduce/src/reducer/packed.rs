@@ -1,0 +1,103 @@
+//! Reduces packed lines: a small broadcast join for each bucket.
+
+use std::collections::HashSet;
+
+use mrjoin_engine::counters::Counters;
+use mrjoin_engine::joiner::{Joiner, SORT_REMEDY};
+use mrjoin_engine::outlet::RowWriter;
+use mrjoin_formats::text::output::Frame;
+use mrjoin_plan::job::Job;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::{Result, ensure};
+
+use super::intake::Reparser;
+use super::line::Kind;
+use super::{Grouping, Prepared};
+use crate::wire::Packed;
+
+pub struct Buckets<'a> {
+    joiner: Joiner<'a>,
+    job: &'a Job,
+    frame: &'a Frame,
+    reparsers: Sides<Reparser>,
+    /// The columns that each reparser expects, unless whole rows.
+    kept: Sides<Option<Vec<usize>>>,
+    current: Vec<u8>,
+    /// Whether the current bucket's records have begun.
+    in_records: bool,
+    seen: HashSet<Vec<u8>>,
+}
+
+impl<'a> Buckets<'a> {
+    pub fn new(job: &'a Job, frame: &'a Frame, resources: &Resources) -> Result<Self> {
+        Ok(Self {
+            joiner: Joiner::new(frame.how, &frame.template, resources)?,
+            job,
+            frame,
+            reparsers: Sides::try_new(|side| Reparser::of_packed(job, side, frame, None))?,
+            kept: Sides::default(),
+            current: Vec::new(),
+            in_records: false,
+            seen: HashSet::new(),
+        })
+    }
+
+    fn add(&mut self, bucket: &[u8], side: Side, rows: Packed, out: &mut RowWriter) -> Result<()> {
+        let mut is_in_order = side == Side::Right || !self.in_records;
+        if bucket != self.current {
+            self.joiner.finish(out)?;
+            self.current = bucket.to_vec();
+            is_in_order = self.seen.insert(bucket.to_vec());
+        }
+        ensure!(
+            is_in_order,
+            "the lines of bucket {} are out of order. {SORT_REMEDY}",
+            excerpt(bucket)
+        );
+        self.in_records = side == Side::Right;
+        if rows.kept != self.kept[side] {
+            self.reparsers[side] =
+                Reparser::of_packed(self.job, side, self.frame, rows.kept.as_deref())?;
+            self.kept[side].clone_from(&rows.kept);
+        }
+        rows.unpack(&mut self.reparsers[side].block.rows)?;
+        self.reparsers[side].parse(|batch| self.joiner.add(side, batch, out))
+    }
+}
+
+impl Grouping for Buckets<'_> {
+    fn take(&mut self, block: Prepared, out: &mut RowWriter) -> Result<()> {
+        let base = block.lines.base();
+        for (bucket, line) in block.lines.each() {
+            if let (Kind::Rows(side), Some(rows)) = (line.kind, Packed::parse(line.value.of(base))?)
+            {
+                self.add(bucket.of(base), side, rows, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut RowWriter) -> Result<Counters> {
+        self.joiner.finish(out)?;
+        Ok(self.joiner.matcher.findings.counters)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mrjoin_rows::resources::Resources;
+
+    use crate::reducer::Reducer;
+    use mrjoin_formats::options::OutputOptions;
+
+    #[test]
+    fn a_packed_line_with_an_unclosed_quote_loses_no_rows() {
+        let reducer =
+            Reducer { job: None, output_options: OutputOptions::default(), is_task: false };
+        let lines = "0\t0\t\x1fp1/4:1,a\x1e\n0\t1\t\x1fp1/9:1,\"x\x1e1,y\x1e\n";
+        let outcome = reducer.run(lines.as_bytes(), Vec::new(), &Resources::new(1 << 20, 1));
+        assert!(outcome.unwrap_err().to_string().contains("unclosed quote"));
+    }
+}

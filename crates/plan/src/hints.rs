@@ -1,0 +1,234 @@
+//! Why rows went unmatched, as far as samples can show.
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice;
+use foldhash::{HashMap, HashSet};
+use mrjoin_formats::text::dialect::Shape;
+use mrjoin_formats::text::fields::trim;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::{Result, bail};
+
+use crate::bind::visit_sample;
+use crate::job::Job;
+use crate::report::Report;
+use crate::spelling::{Difference, essence};
+
+const SHOWN_KEYS: usize = 3;
+/// How many of each side's unmatched keys are examined, where the heads must supply them.
+const UNMATCHED_KEYS: usize = 4000;
+/// How many rows of each side are tried for a better key column.
+const TRIED_ROWS: Sides<usize> = Sides { left: 5000, right: 500 };
+const TRIED_COLUMNS: usize = 40;
+
+/// Lines for the summary. `heads` are each side's first rows.
+pub fn hints(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<Vec<String>> {
+    let counts = report.counters.sides;
+    if counts.left.unmatched + counts.right.unmatched == 0 {
+        return Ok(Vec::new());
+    }
+    let unmatched = unmatched_keys(job, heads, report)?;
+    let mut lines = Vec::new();
+    let matched_share =
+        counts.right.matched as f64 / (counts.right.matched + counts.right.unmatched).max(1) as f64;
+    let many_are_unmatched = counts.right.unmatched > 0 && matched_share <= 0.9;
+    if many_are_unmatched && report.unmatched_keys.is_some() {
+        lines.extend(Side::BOTH.into_iter().filter_map(|side| show_keys(side, &unmatched[side])));
+    }
+    lines.extend(
+        spelling_differences(job, heads, &unmatched)?
+            .iter()
+            .map(|(_, advice)| format!("hint: {advice}")),
+    );
+    for side in Side::BOTH {
+        lines.extend(
+            missed_delimiter(job, side, &unmatched).map(|advice| format!("hint: {advice}")),
+        );
+    }
+    let is_foreign = |side| unmatched[side].iter().any(|key: &Vec<u8>| !key.is_utf8());
+    let has_accents = |side| unmatched[side].iter().any(|key: &Vec<u8>| !key.is_ascii());
+    if let Some(side) = Side::BOTH
+        .into_iter()
+        .find(|&side| is_foreign(side) && !is_foreign(side.other()) && has_accents(side.other()))
+    {
+        lines.push(format!(
+            "hint: the keys of the {side} are not UTF-8, and the others are; pass --{}-encoding",
+            side.singular()
+        ));
+    }
+    if many_are_unmatched {
+        if report.unmatched_keys.is_none() {
+            lines.extend(
+                show_keys(Side::Right, &unmatched.right)
+                    .map(|line| format!("{line} (judging by the first rows)")),
+            );
+        }
+        lines.extend(better_columns(job, heads, matched_share)?);
+    }
+    Ok(lines)
+}
+
+/// Fails if nothing matched only because the sides spell their keys differently. The first rows
+/// of two large files may have no key in common that would have shown it sooner.
+pub fn check_spelling(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<()> {
+    let Sides { left, right } = report.counters.sides;
+    if left.matched + right.matched > 0 {
+        return Ok(());
+    }
+    let unmatched = unmatched_keys(job, heads, report)?;
+    if let Some(advice) =
+        Side::BOTH.into_iter().find_map(|side| missed_delimiter(job, side, &unmatched))
+    {
+        bail!("no key matched, but {advice}. If each row is one key, pass --key-type text");
+    }
+    match spelling_differences(job, heads, &unmatched)?.first() {
+        Some((_, advice)) => {
+            bail!("no key matched, but {advice}. If they are different keys, pass --key-type text")
+        }
+        None => Ok(()),
+    }
+}
+
+fn unmatched_keys(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<Sides<Vec<Vec<u8>>>> {
+    if let Some(keys) = &report.unmatched_keys {
+        return Ok(keys.clone());
+    }
+    let keys = Sides::try_new(|side| {
+        let mut keys = Vec::new();
+        visit_sample(job, side, heads[side], |key, _| keys.push(key.to_vec()))?;
+        Ok(keys)
+    })?;
+    Ok(Sides::new(|side| {
+        let others: HashSet<_> = keys[side.other()].iter().collect();
+        keys[side]
+            .iter()
+            .filter(|key| !others.contains(key))
+            .take(UNMATCHED_KEYS)
+            .cloned()
+            .collect()
+    }))
+}
+
+fn show_keys(side: Side, keys: &[Vec<u8>]) -> Option<String> {
+    let mut seen = HashSet::default();
+    let show = |key: &Vec<u8>| if key.is_empty() { "(empty)".to_owned() } else { excerpt(key) };
+    let shown: Vec<_> =
+        keys.iter().filter(|key| seen.insert(*key)).take(SHOWN_KEYS).map(show).collect();
+    (!shown.is_empty())
+        .then(|| format!("note: unmatched {} keys include {}", side.singular(), shown.join(", ")))
+}
+
+/// Each way in which unmatched keys differ from the other side's, with advice and an example.
+fn spelling_differences(
+    job: &Job,
+    heads: Sides<&[u8]>,
+    unmatched: &Sides<Vec<Vec<u8>>>,
+) -> Result<Vec<(Difference, String)>> {
+    let part_count = job.layouts.left.key_columns()?.len();
+    let distil = |key: &[u8], out: &mut Vec<u8>| {
+        out.clear();
+        for part in key.splitn_str(part_count, ",") {
+            essence(part, out);
+            out.push(0);
+        }
+    };
+    let (mut examples, mut scratch) = (BTreeMap::new(), Vec::new());
+    for side in Side::BOTH.into_iter().filter(|&side| !unmatched[side].is_empty()) {
+        let mut lonely = HashMap::default();
+        for key in unmatched[side].iter().filter(|key| !key.is_empty()) {
+            distil(key, &mut scratch);
+            lonely.entry(scratch.clone()).or_insert(key);
+        }
+        let mut compare = |other: &[u8]| {
+            distil(other, &mut scratch);
+            let Some(&key) = lonely.get(&scratch).filter(|_| !other.is_empty()) else { return };
+            let parts = key.splitn_str(part_count, ",").zip(other.splitn_str(part_count, ","));
+            let pair = Sides::new(|of| excerpt(if of == side { key } else { other }));
+            for (one, other) in parts.filter(|(one, other)| one != other) {
+                examples.entry(Difference::between(one, other)).or_insert_with(|| pair.clone());
+            }
+        };
+        unmatched[side.other()].iter().for_each(|key| compare(key));
+        visit_sample(job, side.other(), heads[side.other()], |key, _| compare(key))?;
+    }
+    let line = |(difference, pair): (Difference, Sides<String>)| {
+        let Sides { left, right } = pair;
+        (difference, format!("{} (station {left}, record {right})", difference.advice()))
+    };
+    Ok(examples.into_iter().map(line).collect())
+}
+
+/// A side that was read as one column, whose rows start with keys of the other side.
+fn missed_delimiter(job: &Job, side: Side, unmatched: &Sides<Vec<Vec<u8>>>) -> Option<String> {
+    if job.layouts[side].width != Some(1) {
+        return None;
+    }
+    // Where both sides were read so, the other's keys need cutting too.
+    let cuts_others = job.layouts[side.other()].width == Some(1);
+    let is_gap = |byte: &u8| *byte == b' ' || b":~^#@=".contains(byte);
+    let others: HashSet<_> = unmatched[side.other()]
+        .iter()
+        .filter_map(|key| key.split(|byte| cuts_others && is_gap(byte)).next())
+        .collect();
+    let gap = unmatched[side].iter().find_map(|row| {
+        let at = row.iter().position(is_gap).filter(|&at| at > 0)?;
+        others.contains(&row[..at]).then(|| Shape::Delimiter((&row[at..=at]).into()))
+    })?;
+    Some(format!(
+        "the {side} were read as one column; --{}-delimiter {gap} would match some",
+        side.singular()
+    ))
+}
+
+/// The pair of columns that would match the most records, if it clearly beats the key.
+fn better_columns(job: &Job, heads: Sides<&[u8]>, matched_share: f64) -> Result<Option<String>> {
+    let keys = Sides::try_new(|side| job.layouts[side].key_columns())?;
+    if keys.left.len() != 1 {
+        return Ok(None);
+    }
+    let rows = Sides::try_new(|side| {
+        Ok(job.layouts[side].splitter()?.rows(heads[side], TRIED_ROWS[side]))
+    })?;
+    let columns = |side: Side| 0..job.layouts[side].width.unwrap_or(0).min(TRIED_COLUMNS);
+    let cells = |side: Side, column: usize| {
+        rows[side]
+            .iter()
+            .filter_map(move |(_, cells)| cells.get(column))
+            .map(|cell| trim(cell))
+            .filter(|cell| !cell.is_empty())
+    };
+    let mut best = None;
+    for station_column in columns(Side::Left) {
+        let values: HashSet<_> = cells(Side::Left, station_column).collect();
+        // A column of a few repeated values matches a lot and identifies nothing.
+        if values.len() * 2 <= rows.left.len() && station_column != keys.left[0] {
+            continue;
+        }
+        for record_column in columns(Side::Right) {
+            let hits =
+                cells(Side::Right, record_column).filter(|cell| values.contains(cell)).count();
+            if best.is_none_or(|(most, _)| hits > most) {
+                best = Some((hits, Sides { left: station_column, right: record_column }));
+            }
+        }
+    }
+    let Some((hits, chosen)) = best else { return Ok(None) };
+    let share = hits as f64 / rows.right.len().max(1) as f64;
+    let flag = |side: Side| {
+        let name = job.layouts[side]
+            .names()
+            .map(|names| format!(" (column {})", excerpt(&*names[chosen[side]])));
+        format!("--{}-key {}{}", side.singular(), chosen[side] + 1, name.unwrap_or_default())
+    };
+    let flags: Vec<_> =
+        Side::BOTH.into_iter().filter(|&side| keys[side] != [chosen[side]]).map(flag).collect();
+    let is_better = !flags.is_empty() && share >= 0.1 && share >= matched_share * 2.0;
+    Ok(is_better.then(|| {
+        format!(
+            "hint: {} would match {:.0}% of the first records",
+            flags.join(" with "),
+            share * 100.0
+        )
+    }))
+}

@@ -1,0 +1,102 @@
+//! A join with every choice settled: what a job file holds.
+
+use mrjoin_formats::options::{KeyOptions, OutputOptions};
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+/// Version 1 has the same form, without the fields that have defaults.
+const JOB_VERSION: u32 = 2;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Job {
+    version: u32,
+    pub layouts: Sides<Layout>,
+    #[serde(rename = "keying")]
+    pub key_options: KeyOptions,
+    #[serde(rename = "shaping")]
+    pub output_options: OutputOptions,
+    pub max_bad_rows: u64,
+    /// Whether rows must come out in byte order of the key.
+    pub sorted: bool,
+}
+
+impl Job {
+    pub fn new(
+        layouts: Sides<Layout>,
+        key_options: KeyOptions,
+        output_options: OutputOptions,
+    ) -> Result<Self> {
+        let job = Self {
+            version: JOB_VERSION,
+            layouts,
+            key_options,
+            output_options,
+            max_bad_rows: 0,
+            sorted: false,
+        };
+        job.check()?;
+        Ok(job)
+    }
+
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        let job: Self =
+            serde_json::from_slice(json).context("not a job file; write one with `mrjoin job`")?;
+        ensure!(
+            (1..=JOB_VERSION).contains(&job.version),
+            "job file version {} needs a newer mrjoin",
+            job.version
+        );
+        job.check()?;
+        Ok(job)
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a job has only string keys") + "\n"
+    }
+
+    /// Whether each key's rows must come out together and in order.
+    pub fn is_ordered(&self) -> bool {
+        self.sorted || self.key_options.order_by.is_some()
+    }
+
+    /// An open range such as `2-` has no size in an input without rows, so such a side is excused
+    /// until it turns out to have some.
+    pub fn check_key_sizes(&self, has_rows: Sides<bool>) -> Result<()> {
+        let parts = Sides::try_new(|side| Ok(self.layouts[side].key_columns()?.len()))?;
+        let is_excused = |side| self.layouts[side].width.is_none() && !has_rows[side];
+        ensure!(
+            parts.left == parts.right || Side::BOTH.into_iter().any(is_excused),
+            "the stations' key has {} columns and the records' has {}; give both as many with --key",
+            parts.left,
+            parts.right
+        );
+        Ok(())
+    }
+
+    /// A key that matches by value on one side would miss its own spelling on the other.
+    pub fn check_key_types(&self) -> Result<()> {
+        let Sides { left, right } = &self.layouts;
+        let parts = left.key_types.iter().zip(&right.key_types);
+        ensure!(
+            { parts }.all(|(one, other)| one.meets(other))
+                || left.width.is_none()
+                || right.width.is_none(),
+            "the sides disagree about --key-type; give it for both"
+        );
+        Ok(())
+    }
+
+    fn check(&self) -> Result<()> {
+        for side in Side::BOTH {
+            self.layouts[side].check().context(side)?;
+        }
+        self.check_key_sizes(Sides::default())?;
+        if let Some(order_by) = &self.key_options.order_by {
+            order_by.resolve(&self.layouts.right)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! The escapes of shuffle lines and prepared parts, which keep a row on one line.
+//!
+//! US (0x1F) is the escape: a control byte is written as US and that byte plus 64. No printable
+//! byte is ever escaped, and escaped keys sort as the keys do.
+
+use memchr::memchr;
+
+use crate::buffer::Buffer;
+use crate::bytes::{Controls, Piece};
+use crate::error::{Context, Result};
+
+pub const ESCAPE: u8 = 0x1f;
+
+#[inline(always)]
+pub fn is_plain_key(key: Piece) -> bool {
+    !key.holds(Controls)
+}
+
+#[inline(always)]
+pub fn is_plain_value(value: Piece) -> bool {
+    !value.holds(&[b'\n', b'\r', ESCAPE])
+}
+
+pub fn escape_key(key: &[u8], out: &mut Buffer) {
+    escape(key, |byte| byte < b' ', out);
+}
+
+pub fn escape_value(value: &[u8], out: &mut Buffer) {
+    escape(value, |byte| matches!(byte, b'\n' | b'\r' | ESCAPE), out);
+}
+
+pub fn escape(bytes: &[u8], is_special: impl Fn(u8) -> bool, out: &mut Buffer) {
+    for part in bytes.split_inclusive(|&byte| is_special(byte)) {
+        match part.split_last() {
+            Some((&last, plain)) if is_special(last) => {
+                out.extend(plain);
+                out.push_after([ESCAPE, last + 64], []);
+            }
+            _ => out.extend(part),
+        }
+    }
+}
+
+pub fn unescape(mut bytes: &[u8], out: &mut Buffer) -> Result<()> {
+    while let Some(at) = memchr(ESCAPE, bytes) {
+        let code = bytes.get(at + 1).filter(|code| (64..96).contains(*code));
+        out.extend(&bytes[..at]);
+        out.push_byte(code.context("the line has an escape that no mapper writes")? - 64);
+        bytes = &bytes[at + 2..];
+    }
+    out.extend(bytes);
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! The memory, threads and disk that a piece of work may use.
+
+use std::path::PathBuf;
+
+use crate::cancel::Cancel;
+
+/// What a piece of work may use.
+#[derive(Clone, Debug)]
+pub struct Resources {
+    pub memory: usize,
+    pub threads: usize,
+    pub temp_dir: PathBuf,
+    /// How much input is handled at a time.
+    pub block_size: usize,
+    pub cancel: Cancel,
+}
+
+impl Resources {
+    pub fn new(memory: usize, threads: usize) -> Self {
+        // A block, its rows and their output stay in a core's own cache.
+        Self {
+            memory,
+            threads,
+            temp_dir: std::env::temp_dir(),
+            block_size: 256 << 10,
+            cancel: Cancel::default(),
+        }
+    }
+
+    /// These resources with `numerator / denominator` of the memory.
+    pub fn share(&self, numerator: usize, denominator: usize) -> Self {
+        Self { memory: self.memory / denominator * numerator, ..self.clone() }
+    }
+
+    /// A `denominator`th of the memory, but no less than a block: dividing work finer than that
+    /// would save nothing and take far longer.
+    pub fn working_set(&self, denominator: usize) -> usize {
+        (self.memory / denominator).max(self.block_size)
+    }
+
+    /// These resources with no more threads than can each hold `bytes`.
+    pub fn threads_holding(&self, bytes: usize) -> usize {
+        (self.memory / bytes.max(1)).clamp(1, self.threads)
+    }
+}

@@ -1,0 +1,17 @@
+//! Where the finished rows of a stage go.
+
+use crate::error::Result;
+
+/// Takes the rows of an output in their order, and gives them their header, parts and codec.
+pub trait Sink: Send {
+    /// The number of parts, if each key's rows must go to the part that Hadoop would give them.
+    fn parts(&self) -> Option<usize> {
+        None
+    }
+
+    /// Appends finished rows to a part. Parts come in rising order.
+    fn write(&mut self, part: usize, rows: &[u8]) -> Result<()>;
+
+    /// Completes the output after its last row.
+    fn finish(&mut self) -> Result<()>;
+}

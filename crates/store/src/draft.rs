@@ -1,0 +1,163 @@
+//! Puts finished outputs in their places.
+
+use std::io;
+
+use mrjoin_rows::{Context, Result, ensure};
+
+use crate::{FileWriter, Kind, Location, Overwrite, SUCCESS_MARKER, ScratchDir, cleanup};
+
+/// An output in a private directory beside its destination. It is removed if it is dropped.
+pub struct Draft {
+    scratch: ScratchDir,
+    location: Location,
+    kind: Kind,
+    /// Where links lead, so that a link is written through and not replaced.
+    destination: Location,
+    shown_as: Location,
+    overwrite: Overwrite,
+    /// Whether the destination was taken when the draft was begun.
+    replaces: bool,
+}
+
+/// Moves the drafts of one run to their destinations, in order. The first is the main output.
+///
+/// Whatever can fail for want of space or permission is done for all of them before any is moved.
+/// A draft is synced only if there is something to lose, since syncing can take longer than a join.
+pub fn commit(drafts: Vec<Draft>) -> Result<()> {
+    let mut earlier = Vec::new();
+    for draft in &drafts {
+        earlier.push(draft.overwrite.check(&draft.destination)?);
+    }
+    for (draft, &kind) in drafts.iter().zip(&earlier) {
+        if kind.is_some() || earlier[0].is_some() {
+            draft.secure(kind)?;
+        }
+    }
+    cleanup::uninterrupted(|| {
+        drafts.iter().zip(earlier).try_for_each(|(draft, earlier)| draft.publish(earlier))
+    })
+}
+
+impl Draft {
+    pub(crate) fn create(shown_as: &Location, overwrite: Overwrite, kind: Kind) -> Result<Self> {
+        let replaces = overwrite.check(shown_as)?.is_some();
+        let destination = shown_as.resolve()?;
+        if kind == Kind::Directory {
+            destination.parent().create_dir()?;
+        }
+        let scratch = ScratchDir::create(&destination.parent())
+            .with_context(|| format!("cannot write {shown_as}"))?;
+        let location = scratch.location().join("output");
+        let shown_as = shown_as.clone();
+        Ok(Self { scratch, location, kind, destination, shown_as, overwrite, replaces })
+    }
+
+    /// Starts `file`, which is the draft or lies in it.
+    pub(crate) fn start_file(&self, file: &Location) -> io::Result<Box<dyn FileWriter>> {
+        let Location { file_system, path } = file;
+        if self.replaces { file_system.create_for_sync(path) } else { file_system.create(path) }
+    }
+
+    pub(crate) fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub(crate) fn scratch(&self) -> &Location {
+        self.scratch.location()
+    }
+
+    /// Makes the draft as durable and as private as the `earlier` output.
+    fn secure(&self, earlier: Option<Kind>) -> Result<()> {
+        let Location { file_system, path } = &self.location;
+        file_system.sync(path).with_context(|| format!("cannot write {}", self.shown_as))?;
+        if earlier == Some(self.kind) {
+            let copied = file_system.copy_permissions(&self.destination.path, path);
+            copied.with_context(|| format!("cannot replace {}", self.shown_as))?;
+        }
+        Ok(())
+    }
+
+    fn publish(&self, earlier: Option<Kind>) -> Result<()> {
+        if let Some(earlier) = earlier {
+            return self.replace(earlier);
+        }
+        let Err(error) = self.relocate(&self.location, &self.destination, self.kind) else {
+            return Ok(());
+        };
+        // Another run may have taken the name in the meantime. Where renames are not atomic, what
+        // is there may also be half of this draft.
+        if self.location.file_system.renames_atomically()
+            && let Some(earlier) = self.overwrite.check(&self.destination)?
+        {
+            self.secure(Some(earlier))?;
+            return self.replace(earlier);
+        }
+        Err(error)
+    }
+
+    fn replace(&self, earlier_kind: Kind) -> Result<()> {
+        let Self { location, destination, .. } = self;
+        let file_system = &location.file_system;
+        let failure = || format!("cannot replace {}", self.shown_as);
+        let in_one_step = if (self.kind, earlier_kind) == (Kind::File, Kind::File) {
+            file_system.replace_file(&location.path, &destination.path)
+        } else {
+            // This leaves the earlier output in the scratch directory, to be removed with it.
+            file_system.exchange(&location.path, &destination.path)
+        };
+        // The new name must be on the disk before the earlier output leaves it.
+        let sync_name = || file_system.sync_names(&destination.parent().path).with_context(failure);
+        if in_one_step.with_context(failure)? {
+            return sync_name();
+        }
+        // Outside the scratch directory, so that nothing removes it before its successor is in.
+        let earlier = location.with_path(self.scratch().path.with_extension("earlier"));
+        self.relocate(destination, &earlier, earlier_kind)?;
+        if let Err(error) = self.relocate(location, destination, self.kind) {
+            let restore = || {
+                if !file_system.renames_atomically() {
+                    destination.remove()?;
+                }
+                self.relocate(&earlier, destination, earlier_kind)
+            };
+            restore().with_context(|| format!("{error}; the earlier output is in {earlier}"))?;
+            return Err(error);
+        }
+        sync_name()?;
+        earlier.remove()
+    }
+
+    /// Moves an output to a free name, so that neither name ever shows `_SUCCESS` without all parts.
+    fn relocate(&self, from: &Location, to: &Location, kind: Kind) -> Result<()> {
+        if kind == Kind::File || from.file_system.renames_atomically() {
+            return from.rename(to);
+        }
+        // An object store copies in the order of the names, in which `_SUCCESS` comes first.
+        let marker = from.join(SUCCESS_MARKER);
+        let held_back = self.scratch().join(format!("marker-{:x}", fastrand::u64(..)));
+        let has_marker = marker.stat()?.is_some();
+        if has_marker {
+            marker.rename(&held_back)?;
+        }
+        if let Err(error) = from.rename(to) {
+            // The first error is the one to tell, and a marker that is missing misleads no reader.
+            if has_marker && to.stat().is_ok_and(|copied| copied.is_none()) {
+                let _ = held_back.rename(&marker);
+            }
+            return Err(error);
+        }
+        // `hadoop fs -mv` does not fail on a directory that has appeared, but moves into it.
+        let nested = to.join(from.path.file_name().unwrap_or_default());
+        if from == &self.location {
+            let is_nested = nested.stat()?.is_some();
+            if is_nested {
+                nested.remove()?;
+            }
+            ensure!(!is_nested, "{} already exists; another run has written it", self.shown_as);
+        }
+        if has_marker {
+            held_back.rename(&to.join(SUCCESS_MARKER))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Notices an input that is replaced, cut or rewritten while it is in use.
+//!
+//! An input is opened many times: for its layout, for samples, and by each task. Rather than guard
+//! each reading, a run takes a snapshot before the first and checks it after the last.
+
+use std::collections::BTreeMap;
+
+use mrjoin_rows::{Context, Result, ensure};
+
+use crate::{InputFile, Location, Version};
+
+/// The versions that some inputs had at one time.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    files: Vec<Location>,
+    versions: Vec<Option<Version>>,
+}
+
+impl Snapshot {
+    /// Take it before any of `inputs` is read.
+    pub fn take(inputs: &[InputFile]) -> Result<Self> {
+        let mut snapshot = Self::default();
+        for InputFile { location, size, .. } in inputs {
+            let version = if location.file_system.is_slow() {
+                size.map(of_size)
+            } else {
+                version_of(location)?
+            };
+            // The listing came earlier, and the ranges of the tasks are cut from its sizes.
+            let is_as_listed = size.is_none() || *size == version.map(|it| it.size);
+            ensure!(is_as_listed, changed(location));
+            snapshot.files.push(location.clone());
+            snapshot.versions.push(version);
+        }
+        Ok(snapshot)
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.versions.extend(other.versions);
+    }
+
+    /// Fails if an input is not what it was.
+    pub fn check(&self) -> Result<()> {
+        // Where every call starts a program, one listing answers for all of a directory's files.
+        let mut listings = BTreeMap::new();
+        for (file, &earlier) in self.files.iter().zip(&self.versions) {
+            let version = if file.file_system.is_slow() {
+                let directory = file.parent();
+                let key = directory.to_string();
+                if !listings.contains_key(&key) {
+                    listings.insert(key.clone(), BTreeMap::from_iter(directory.list()?));
+                }
+                let listed = listings[&key].get(file.path.file_name().unwrap_or_default());
+                listed.copied().flatten().map(|status| of_size(status.size))
+            } else {
+                version_of(file)?
+            };
+            ensure!(version == earlier, changed(file));
+        }
+        Ok(())
+    }
+
+    /// Passes on the outcome of reading the inputs, unless one has changed. A change comes first,
+    /// since it is the likely cause of any other error.
+    pub fn vouch_for<T>(&self, outcome: Result<T>) -> Result<T> {
+        match (self.check(), outcome) {
+            (Err(unreachable), Err(error)) if unreachable.io_kind().is_some() => Err(error),
+            (checked, outcome) => checked.and(outcome),
+        }
+    }
+}
+
+fn of_size(size: u64) -> Version {
+    Version { size, ..Version::default() }
+}
+
+fn version_of(file: &Location) -> Result<Option<Version>> {
+    file.file_system.version(&file.path).with_context(|| format!("cannot reach {file}"))
+}
+
+fn changed(file: &Location) -> String {
+    format!(
+        "{file} changed while it was being read, so its rows may be of two versions; run again \
+         when nothing is writing to it, or on a copy"
+    )
+}

@@ -1,0 +1,108 @@
+//! A task's share of the output directory.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_store::{OutputDir, PartFile, part_name};
+
+use super::job::Job;
+use super::lines::{BLOCK_SIZE, LineEnd};
+use super::records::{Cut, Glue, output_blocks};
+
+/// Writes one `part-NNNNN` as TextOutputFormat does.
+pub struct PartWriter<'a> {
+    directory: &'a OutputDir,
+    name: String,
+    lazy: bool,
+    /// How the lines that are written here were cut into keys and values.
+    cut: &'a Cut,
+    glue: Glue,
+    file: Option<PartFile>,
+    pending: Vec<u8>,
+    records: u64,
+}
+
+impl<'a> PartWriter<'a> {
+    pub fn new(job: &Job, directory: &'a OutputDir, number: usize, cut: &'a Cut) -> Self {
+        let glue = match cut {
+            Cut::KeyOnly => Glue::KeyOnly,
+            Cut::Fields { .. } => Glue::Separator(job.output_separator.clone()),
+        };
+        let name = part_name(number) + job.output_codec.extension();
+        let lazy = job.args.lazy_output;
+        Self { directory, name, lazy, cut, glue, file: None, pending: Vec::new(), records: 0 }
+    }
+
+    /// Writes all that a program prints.
+    pub fn copy(&mut self, stdout: &mut dyn Read) -> Result<()> {
+        let mut blocks = output_blocks(stdout);
+        while let Some(block) = blocks.next().context("cannot read the program's output")? {
+            if let (Cut::KeyOnly, Some(lines)) = (self.cut, LineEnd::Any.count_if_plain(block)) {
+                self.flush()?;
+                self.file()?.write_all(block)?;
+                self.records += lines;
+                continue;
+            }
+            for (line, _) in LineEnd::Any.lines(block) {
+                let (key, value) = self.cut.apply(line);
+                self.write(key, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        self.glue.append(key, value, &mut self.pending);
+        self.records += 1;
+        if self.pending.len() >= BLOCK_SIZE { self.flush() } else { Ok(()) }
+    }
+
+    /// Returns the number of records written.
+    pub fn finish(mut self) -> Result<u64> {
+        self.flush()?;
+        if !self.lazy {
+            self.file()?;
+        }
+        self.file.map_or(Ok(()), PartFile::finish)?;
+        Ok(self.records)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if !self.pending.is_empty() {
+            let mut pending = std::mem::take(&mut self.pending);
+            self.file()?.write_all(&pending)?;
+            pending.clear();
+            self.pending = pending;
+        }
+        Ok(())
+    }
+
+    fn file(&mut self) -> Result<&mut PartFile> {
+        match &mut self.file {
+            Some(file) => Ok(file),
+            none => Ok(none.insert(self.directory.create_file(&self.name)?)),
+        }
+    }
+}
+
+/// Moves what a task made under `mapreduce.task.output.dir` into the job's output.
+pub fn commit_side_files(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let destination = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            match fs::create_dir(&destination) {
+                Err(_) if destination.is_dir() => {}
+                created => created?,
+            }
+            commit_side_files(&entry.path(), &destination)?;
+        } else {
+            ensure!(!destination.exists(), "the output already has a {:?}", entry.file_name());
+            fs::rename(entry.path(), destination)?;
+        }
+    }
+    Ok(fs::remove_dir(from)?)
+}

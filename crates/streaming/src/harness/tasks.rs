@@ -1,0 +1,216 @@
+//! What a map task and a reduce task do.
+
+use std::io::{self, Read, Write};
+
+use mrjoin_rows::partition::of_hash;
+use mrjoin_rows::{Context, Result};
+
+use super::attempt::Site;
+use super::collector::{Collector, Layout};
+use super::job::Job;
+use super::lines::{BLOCK_SIZE, LineEnd};
+use super::order::{Order, Scratch};
+use super::output::PartWriter;
+use super::program::{Program, Surroundings};
+use super::records::{Cut, output_blocks};
+use super::sort::{Delivered, Sorted, Sorter};
+use super::spills::Spills;
+use super::splits::Split;
+use super::task_log::TaskLog;
+use crate::counters::{Counters, FRAMEWORK};
+
+/// Larger spills save `sort` few lines, and fall out of the processor's cache.
+const LARGEST_SPILL: usize = 32 << 20;
+const LEAST_MEMORY: usize = 1 << 20;
+
+pub struct Tasks<'a> {
+    pub job: &'a Job,
+    pub site: Site<'a>,
+    pub spills: Spills,
+    pub mapper: Program,
+    pub combiner: Option<Program>,
+    pub reducer: Option<Program>,
+}
+
+impl Tasks<'_> {
+    /// `memory` is this task's share of the shuffle's.
+    pub fn map(&self, number: usize, split: &Split, memory: usize) -> Result<Counters> {
+        self.site.attempt(number, Some(split), |around, log| {
+            let feed = |stdin: &mut dyn Write| self.job.input_format.feed(split, stdin);
+            let (read, written) = if self.job.reducers == 0 {
+                let mut part = self.part(number, &self.job.map_output);
+                let (read, ()) = self.mapper.run(around, log, feed, |stdout| part.copy(stdout))?;
+                (read, part.finish()?)
+            } else {
+                let uncombined = self.combiner.as_ref().map(|_| Spills::create(self.site.scratch));
+                let uncombined = uncombined.transpose()?;
+                let spills = uncombined.as_ref().unwrap_or(&self.spills);
+                let collector = self.collector(spills, number, memory);
+                let counts =
+                    self.mapper.run(around, log, feed, |out| self.collect(out, collector))?;
+                if let Some(combiner) = &self.combiner {
+                    self.combine(combiner, spills, number, memory / 2, around, log)?;
+                }
+                counts
+            };
+            log.counters.add("Job Counters", "Launched map tasks", 1);
+            count(log, "Map input records", read);
+            count(log, "Map output records", written);
+            Ok(())
+        })
+    }
+
+    pub fn reduce(&self, number: usize, memory: usize) -> Result<Counters> {
+        self.site.attempt(number, None, |around, log| {
+            let sorted = self.sort(&self.spills, number, memory)?;
+            let cut =
+                if self.reducer.is_some() { &self.job.reduce_output } else { &self.job.map_output };
+            let mut part = self.part(number, cut);
+            let delivered = match (&self.reducer, sorted) {
+                (Some(reducer), Some(sorted)) => {
+                    let feed = |stdin: &mut dyn Write| self.feed_reducer(sorted, stdin);
+                    reducer.run(around, log, feed, |stdout| part.copy(stdout))?.0
+                }
+                (Some(reducer), None) => run_unheard(reducer, around, log)?,
+                (None, Some(sorted)) => sorted.deliver(|key, value| part.write(key, value))?,
+                (None, None) => Delivered::default(),
+            };
+            log.counters.add("Job Counters", "Launched reduce tasks", 1);
+            count(log, "Reduce input groups", delivered.groups);
+            count(log, "Reduce input records", delivered.records);
+            count(log, "Reduce output records", part.finish()?);
+            Ok(())
+        })
+    }
+
+    fn collect(&self, stdout: &mut dyn Read, mut collector: Collector) -> Result<u64> {
+        let Job { map_output, partitioner, order, reducers, .. } = self.job;
+        let mut scratch = Scratch::default();
+        let records = each_record(stdout, map_output, |key, value| {
+            let partition = match *reducers {
+                1 => 0,
+                reducers => of_hash(partitioner.hash(key), reducers),
+            };
+            collector.add(partition, order.sort_key(key, &mut scratch), key, value)
+        })?;
+        collector.finish().map(|()| records)
+    }
+
+    /// Runs the combiner once on each partition of a map task's output.
+    fn combine(
+        &self,
+        combiner: &Program,
+        uncombined: &Spills,
+        map_number: usize,
+        memory: usize,
+        around: &Surroundings,
+        log: &mut TaskLog,
+    ) -> Result<()> {
+        let mut collector = self.collector(&self.spills, map_number, memory);
+        for partition in 0..self.job.reducers {
+            let Some(sorted) = self.sort(uncombined, partition, memory)? else { continue };
+            let feed = |stdin: &mut dyn Write| self.feed_reducer(sorted, stdin);
+            // Hadoop merges a combiner's output without sorting it again. A merge puts each record
+            // where a sort would put the greatest key up to it, so that serves as its sort key.
+            let (mut scratch, mut greatest) = (Scratch::default(), Vec::new());
+            let mut is_sorted = true;
+            let consume = |stdout: &mut dyn Read| {
+                each_record(stdout, &self.job.reduce_output, |key, value| {
+                    let sort_key = self.job.order.sort_key(key, &mut scratch);
+                    if *sort_key >= *greatest {
+                        sort_key.clone_into(&mut greatest);
+                    } else {
+                        is_sorted = false;
+                    }
+                    collector.add(partition, &greatest, key, value)
+                })
+            };
+            let (read, written) = combiner.run(around, log, feed, consume)?;
+            if !is_sorted {
+                log.note("the combiner's keys are out of order, and reach the reducer that way");
+            }
+            count(log, "Combine input records", read.records);
+            count(log, "Combine output records", written);
+        }
+        collector.finish()
+    }
+
+    fn feed_reducer(&self, sorted: Sorted, stdin: &mut dyn Write) -> Result<Delivered> {
+        let has_values = self.job.map_output != Cut::KeyOnly;
+        let mut lines = Vec::new();
+        let delivered = sorted.deliver(|key, value| {
+            // Java's spelling of an absent value.
+            let value = if has_values { value } else { b"(null)" };
+            self.job.reduce_input.append(key, value, &mut lines);
+            if lines.len() >= BLOCK_SIZE / 2 {
+                stdin.write_all(&lines)?;
+                lines.clear();
+            }
+            Ok(())
+        })?;
+        stdin.write_all(&lines)?;
+        Ok(delivered)
+    }
+
+    fn carries_keys(&self) -> bool {
+        self.job.order != Order::Bytes || self.combiner.is_some()
+    }
+
+    fn collector<'a>(&self, spills: &'a Spills, map_number: usize, memory: usize) -> Collector<'a> {
+        let layout = Layout {
+            partitions: self.job.reducers,
+            carries_keys: self.carries_keys(),
+            shuffle_seed: self.job.shuffle_seed,
+            // The records, the lines made of them, and room for vectors to grow.
+            capacity: (memory.max(LEAST_MEMORY) / 4).min(LARGEST_SPILL),
+        };
+        Collector::new(spills, layout, map_number)
+    }
+
+    /// `None` for an empty partition.
+    fn sort(&self, spills: &Spills, partition: usize, memory: usize) -> Result<Option<Sorted<'_>>> {
+        let sorter = Sorter {
+            processes: self.site.processes,
+            temp_dir: self.site.scratch,
+            memory: memory.max(LEAST_MEMORY),
+            carries_keys: self.carries_keys(),
+        };
+        spills.take(partition).map(|partition| sorter.sort(spills, partition)).transpose()
+    }
+
+    fn part<'a>(&'a self, number: usize, cut: &'a Cut) -> PartWriter<'a> {
+        PartWriter::new(self.job, self.site.output, number, cut)
+    }
+}
+
+/// Hadoop starts a reducer that has no input, but heeds only its exit code.
+fn run_unheard(reducer: &Program, around: &Surroundings, log: &mut TaskLog) -> Result<Delivered> {
+    let discard = |stdout: &mut dyn Read| Ok(io::copy(stdout, &mut io::sink())?);
+    let ((), discarded) = reducer.run(around, log, |_| Ok(()), discard)?;
+    log.counters = Counters::default();
+    if discarded > 0 {
+        log.note("the reducer had no input, so its output is dropped, as Hadoop drops it");
+    }
+    Ok(Delivered::default())
+}
+
+/// Cuts each line that a program prints into a key and a value, and counts them.
+fn each_record(
+    stdout: &mut dyn Read,
+    cut: &Cut,
+    mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
+) -> Result<u64> {
+    let (mut blocks, mut records) = (output_blocks(stdout), 0);
+    while let Some(block) = blocks.next().context("cannot read the program's output")? {
+        for (line, _) in LineEnd::Any.lines(block) {
+            let (key, value) = cut.apply(line);
+            each(key, value)?;
+            records += 1;
+        }
+    }
+    Ok(records)
+}
+
+fn count(log: &mut TaskLog, name: &str, amount: u64) {
+    log.counters.add(FRAMEWORK, name, amount.cast_signed());
+}
