@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use bstr::{BString, ByteSlice};
-use clap::ValueEnum;
 use mrjoin_engine::counters::Counters;
 use mrjoin_formats::options::{KeyOptions, OutputFormat, OutputOptions};
 use mrjoin_formats::text::dialect::Shape;
@@ -111,8 +110,8 @@ fn table(key_parts: usize, is_utf8: bool) -> impl Strategy<Value = Table> {
 
 pub fn cases() -> impl Strategy<Value = Case> {
     let choices = (
-        select(JoinKind::value_variants()),
-        select(OutputFormat::value_variants()),
+        select(&JoinKind::ALL[..]),
+        select(&OutputFormat::ALL[..]),
         prop_oneof![3 => Just(1), 1 => Just(2)],
     );
     (choices, prop::bool::weighted(0.2), prop::bool::weighted(0.2)).prop_flat_map(

@@ -25,6 +25,9 @@ pub enum OutputFormat {
 }
 
 impl OutputFormat {
+    /// Every format.
+    pub const ALL: [Self; 4] = [Self::Text, Self::Csv, Self::Tsv, Self::Jsonl];
+
     pub fn is_table(self) -> bool {
         self != Self::Text
     }

@@ -98,6 +98,18 @@ pub enum JoinKind {
 }
 
 impl JoinKind {
+    /// Every kind.
+    pub const ALL: [Self; 8] = [
+        Self::Inner,
+        Self::Left,
+        Self::Right,
+        Self::Full,
+        Self::LeftSemi,
+        Self::LeftAnti,
+        Self::RightSemi,
+        Self::RightAnti,
+    ];
+
     pub fn gives_pairs(self) -> bool {
         matches!(self, Self::Inner | Self::Left | Self::Right | Self::Full)
     }
