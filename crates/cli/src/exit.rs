@@ -3,18 +3,22 @@
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
-use mrjoin_rows::strings::printable;
-use mrjoin_rows::{Error, ErrorKind, Result};
-use mrjoin_store::stdio::close_stdout;
 
-use super::stdio::note;
+use super::stdio::{self, note};
+use crate::{ErrorKind, Result, cleanup, printable};
 
 pub const CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 128+N stopped by signal N.";
 
-/// 0 when done or when stdout's reader has gone, 1 on failure, 2 on bad usage.
-pub fn code(program: &str, outcome: Result<()>) -> ExitCode {
-    mrjoin_store::cleanup::wait_if_interrupted();
-    match outcome.and_then(|()| close_stdout()) {
+/// Runs a command, and prints the notes or the error that it returns. The code is 0 when done or
+/// when stdout's reader has gone, 1 on failure, and 2 on bad usage.
+pub fn code(program: &str, command: fn() -> Result<Vec<String>>) -> ExitCode {
+    stdio::print_warnings();
+    let outcome = command();
+    cleanup::wait_if_interrupted();
+    for line in outcome.iter().flatten() {
+        note(format!("{program}: {line}"));
+    }
+    match outcome.and_then(|_| stdio::close()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.kind() == ErrorKind::ClosedPipe => ExitCode::SUCCESS,
         Err(error) if error.kind() == ErrorKind::Usage => {
@@ -45,9 +49,4 @@ fn escape_arguments(usage: &mut clap::Error) {
             usage.remove(ContextKind::Suggested);
         }
     }
-}
-
-/// A mistake in the flags that clap's own rules cannot express.
-pub fn usage_error(message: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::Usage, message)
 }

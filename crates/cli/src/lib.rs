@@ -1,10 +1,8 @@
-//! Flags and entry points of the four commands.
+//! Flags and entry points of the four commands. They call only the library's public items.
 
-mod cgroup;
 pub mod driver;
 pub mod exit;
 mod flags;
-mod machine;
 pub mod mappers;
 pub mod reducer;
 mod stdio;

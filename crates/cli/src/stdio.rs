@@ -1,23 +1,42 @@
-//! Output for the user.
+//! The commands' own words, on stdout and stderr.
 
-use std::io::Write;
-use std::sync::Arc;
+use std::fmt::Display;
+use std::io::{self, Write};
 
-use mrjoin_rows::units::size;
-use mrjoin_rows::{Context, Result};
-use mrjoin_store::stdio::{Stdin, Stdout};
-use mrjoin_streaming::report::Heartbeat;
+use mrjoin_store::stdio::Stdout;
+pub use mrjoin_store::stdio::close_stdout as close;
 
-pub use mrjoin_store::cleanup::note;
+use crate::{Context, Result};
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     Stdout::open()?.write_all(text.as_ref()).context("cannot write to stdout")
 }
 
-/// Tells Hadoop that the task is alive, since it kills one that stays silent.
-pub fn heartbeat(stdin: &Stdin) -> Heartbeat {
-    let progress = Arc::clone(&stdin.progress);
-    Heartbeat::start(move || {
-        format!("{} read", size(progress.load(std::sync::atomic::Ordering::Relaxed)))
-    })
+/// Writes a line to stderr. Unlike `eprintln!`, it does not panic if the reader has gone.
+pub fn note(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Has the library's warnings printed as they are.
+pub fn print_warnings() {
+    if log::set_logger(&Warnings).is_ok() {
+        log::set_max_level(log::LevelFilter::Info);
+    }
+}
+
+struct Warnings;
+
+impl log::Log for Warnings {
+    /// Other libraries' failures reach the user as our errors.
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("mrjoin")
+    }
+
+    fn log(&self, record: &log::Record) {
+        if self.enabled(record.metadata()) {
+            note(record.args());
+        }
+    }
+
+    fn flush(&self) {}
 }

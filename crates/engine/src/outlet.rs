@@ -24,7 +24,7 @@ impl<'a> Destination<'a> {
         Self::calling(move |rows| writer.write_all(rows).context("cannot write the output"))
     }
 
-    pub(crate) fn calling(write: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
+    pub fn calling(write: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
         Self::Stream(Mutex::new(Box::new(write)))
     }
 }

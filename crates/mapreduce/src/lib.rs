@@ -1,32 +1,13 @@
-//! The join as Streaming jobs, on Hadoop or in the harness, and the merge join of prepared parts.
+//! The join as MapReduce: shuffle lines, the mapper and the reducer, and a plan as Streaming jobs.
 //!
-//! A [`Goal`] and the [`Options`] become a plan: files to put in place, then a list of jobs. Both
-//! runners run the same argument lists. Each job's commands are the three small binaries or
-//! `mrjoin task`.
+//! [`jobs`] turns each stage of a plan into the arguments of one Streaming job, which Hadoop or the
+//! harness runs. The mapper and the reducer of every such job are the [`task`] command.
 
 pub mod counters;
-mod dataset;
-mod gather;
-mod hadoop;
-pub mod in_process;
+pub mod jobs;
 pub mod mapper;
-mod merge;
 mod narrow;
-mod options;
 pub mod output;
-mod plan;
-pub mod prepared;
-mod ranges;
 pub mod reducer;
-mod run;
-mod script;
-pub mod strategy;
 pub mod task;
 pub mod wire;
-
-pub use dataset::Dataset;
-pub use gather::{Finished, Sink};
-pub use options::{Io, Options, Runner};
-pub use plan::Goal;
-pub use run::{Progress, run};
-pub use script::{Explanation, explain};

@@ -14,6 +14,7 @@ use mrjoin_formats::text::parse::{Payload, ScanSpec};
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_formats::text::scanner::scan_text;
 use mrjoin_plan::job::Job;
+use mrjoin_plan::plan::MAX_BUCKETS;
 use mrjoin_rows::batch::{Batch, Row};
 use mrjoin_rows::bytes::{Buffer, Separator};
 use mrjoin_rows::counts::RowCounts;
@@ -25,7 +26,7 @@ use mrjoin_rows::side::Side;
 use mrjoin_rows::{Context, Result, ensure};
 
 use crate::narrow;
-use crate::wire::{self, Declaration, MAX_BUCKETS, Notice, Packing};
+use crate::wire::{self, Declaration, Notice, Packing};
 
 pub const DEFAULT_BUCKETS: usize = 512;
 /// Long enough that the shuffle's cost per line no longer counts.

@@ -18,6 +18,7 @@ use mrjoin_formats::text::dialect::Dialect;
 use mrjoin_formats::text::escape::Escape;
 use mrjoin_formats::text::key::KeyType;
 use mrjoin_formats::text::layout::Layout;
+use mrjoin_plan::plan::MAX_BUCKETS;
 use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::escape::{ESCAPE, escape, unescape};
 use mrjoin_rows::partition::{key_field_hash, of_hash, partition_of};
@@ -32,7 +33,6 @@ pub(crate) const LABEL_MARK: &[u8] = b"\x1fk";
 pub(crate) const NOTICE_TAG: u8 = b'!';
 /// SOH sorts before any key as a byte. Locales ignore it, but put `¤` before digits and letters.
 const NOTICE_KEY: &str = "\x01¤¤ mrjoin";
-pub const MAX_BUCKETS: usize = 1 << 16;
 
 pub(crate) fn tag(side: Side) -> u8 {
     b'0' + side as u8

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 use foldhash::{HashMap, HashSet};
+use mrjoin_engine::matcher::JoinStats;
 use mrjoin_formats::text::dialect::Shape;
 use mrjoin_formats::text::fields::trim;
 use mrjoin_rows::side::{Side, Sides};
@@ -12,7 +13,6 @@ use mrjoin_rows::{Result, bail};
 
 use crate::bind::visit_sample;
 use crate::job::Job;
-use crate::report::Report;
 use crate::spelling::{Difference, essence};
 
 const SHOWN_KEYS: usize = 3;
@@ -23,17 +23,17 @@ const TRIED_ROWS: Sides<usize> = Sides { left: 5000, right: 500 };
 const TRIED_COLUMNS: usize = 40;
 
 /// Lines for the summary. `heads` are each side's first rows.
-pub fn hints(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<Vec<String>> {
-    let counts = report.counters.sides;
+pub fn hints(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Result<Vec<String>> {
+    let counts = stats.counters.sides;
     if counts.left.unmatched + counts.right.unmatched == 0 {
         return Ok(Vec::new());
     }
-    let unmatched = unmatched_keys(job, heads, report)?;
+    let unmatched = unmatched_keys(job, heads, stats)?;
     let mut lines = Vec::new();
     let matched_share =
         counts.right.matched as f64 / (counts.right.matched + counts.right.unmatched).max(1) as f64;
     let many_are_unmatched = counts.right.unmatched > 0 && matched_share <= 0.9;
-    if many_are_unmatched && report.unmatched_keys.is_some() {
+    if many_are_unmatched && has_keys(stats) {
         lines.extend(Side::BOTH.into_iter().filter_map(|side| show_keys(side, &unmatched[side])));
     }
     lines.extend(
@@ -58,7 +58,7 @@ pub fn hints(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<Vec<Stri
         ));
     }
     if many_are_unmatched {
-        if report.unmatched_keys.is_none() {
+        if !has_keys(stats) {
             lines.extend(
                 show_keys(Side::Right, &unmatched.right)
                     .map(|line| format!("{line} (judging by the first rows)")),
@@ -71,12 +71,12 @@ pub fn hints(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<Vec<Stri
 
 /// Fails if nothing matched only because the sides spell their keys differently. The first rows
 /// of two large files may have no key in common that would have shown it sooner.
-pub fn check_spelling(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<()> {
-    let Sides { left, right } = report.counters.sides;
+pub fn check_spelling(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Result<()> {
+    let Sides { left, right } = stats.counters.sides;
     if left.matched + right.matched > 0 {
         return Ok(());
     }
-    let unmatched = unmatched_keys(job, heads, report)?;
+    let unmatched = unmatched_keys(job, heads, stats)?;
     if let Some(advice) =
         Side::BOTH.into_iter().find_map(|side| missed_delimiter(job, side, &unmatched))
     {
@@ -90,9 +90,18 @@ pub fn check_spelling(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result
     }
 }
 
-fn unmatched_keys(job: &Job, heads: Sides<&[u8]>, report: &Report) -> Result<Sides<Vec<Vec<u8>>>> {
-    if let Some(keys) = &report.unmatched_keys {
-        return Ok(keys.clone());
+/// Tasks send back only their counts, and then the first rows must stand in for the keys.
+fn has_keys(stats: &JoinStats) -> bool {
+    Side::BOTH.iter().any(|&side| !stats.unmatched_keys[side].is_empty())
+}
+
+fn unmatched_keys(
+    job: &Job,
+    heads: Sides<&[u8]>,
+    stats: &JoinStats,
+) -> Result<Sides<Vec<Vec<u8>>>> {
+    if has_keys(stats) {
+        return Ok(stats.unmatched_keys.clone());
     }
     let keys = Sides::try_new(|side| {
         let mut keys = Vec::new();

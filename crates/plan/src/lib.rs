@@ -1,15 +1,26 @@
-//! The join on one machine: settling layouts, choosing a strategy and running it on all cores.
+//! From a query to a plan, and the running of a plan's stages.
+//!
+//! ```text
+//! Query --open--> OpenQuery --planner--> Plan --run_stage--> counts --audit--> Report
+//! ```
+//!
+//! Every runner runs the same [`plan::Plan`]. The [`local`] runner is here, and the `mapreduce`
+//! crate turns a plan into Streaming jobs whose tasks call [`stage::run_stage`].
 
+pub mod audit;
 pub mod bind;
+pub mod describe;
 pub mod hints;
+mod infer;
 pub mod job;
-mod key_types;
-pub mod output;
-pub mod pairing;
+pub mod local;
+pub mod open;
 pub mod plan;
+pub mod planner;
+pub mod progress;
+pub mod query;
 pub mod report;
-pub mod run;
-pub mod shim;
+pub mod sample;
 pub mod skew;
-pub mod source;
 mod spelling;
+pub mod stage;

@@ -1,90 +1,216 @@
-//! Which side to hold in memory, and whether to partition.
+//! A plan: the stages that answer a query, as data that any runner can run.
 
-use mrjoin_engine::memory::{table_limit, table_size};
+use std::fmt;
+
+use mrjoin_engine::memory::{MemoryGrant, table_size};
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::prepared::{KeyHash, Manifest};
+use mrjoin_formats::registry::InputFormat;
+use mrjoin_formats::source::Estimate;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_rows::Result;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::units::size;
+use serde::{Deserialize, Serialize};
 
+use crate::bind::BoundJob;
 use crate::job::Job;
-use crate::shim::Holding;
-use crate::source::Estimate;
 
-/// Stations this small are held whatever the records' size: nothing is gained by swapping.
-const SMALL_TABLE_BYTES: u64 = 8 << 20;
-/// Records this small are held rather than stations of unknown size.
-const MODEST_TABLE_BYTES: u64 = 64 << 20;
+/// What is assumed of a pipe that is too long to be measured beforehand.
+pub(crate) const UNKNOWN_BYTES: u64 = 256 << 20;
 
-/// Beyond this size, missing the cache on every look-up costs more than partitioning does.
-const SLOW_TABLE_BYTES: u64 = 128 << 20;
+/// The most buckets that a shuffle may have.
+pub const MAX_BUCKETS: usize = 1 << 16;
 
+/// The stages that answer a query. It does not say where the inputs' files are, since a runner may
+/// give its tasks copies of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
-    pub holding: Holding,
+    /// The query's inputs, and after them those that stages write for later stages.
+    pub inputs: Vec<PlanInput>,
+    /// They run in this order, and the last writes the result.
+    pub stages: Vec<Stage>,
+    pub max_bad_rows: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanInput {
+    /// What messages call it.
+    pub name: String,
+    pub format: InputFormat,
+    /// Absent for a long pipe.
+    pub estimate: Option<Estimate>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    pub operator: Operator,
+    /// The input that its rows become, unless they are the result.
+    pub output: Option<usize>,
+    /// For each process that runs a share of it.
+    pub memory: MemoryGrant,
+    /// Why the planner chose it.
     pub reason: String,
-    /// The memory for the join; the rest is for sorting and for buffers.
-    pub join_memory: usize,
-    pub sort_memory: usize,
-    /// A guess at the size of the output.
-    pub output_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Operator {
+    Join(Box<Join>),
+    Prepare(Box<Prepare>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Join {
+    pub inputs: Sides<usize>,
+    pub job: Job,
+    pub method: Method,
+}
+
+/// Partitions and sorts the rows of an input into the parts that `manifest` describes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prepare {
+    pub input: usize,
+    pub layout: Layout,
+    pub key_options: KeyOptions,
+    pub manifest: Manifest,
+}
+
+/// How the rows of a key are brought together.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Method {
+    /// One process reads all of both sides.
+    Hash(Build),
+    /// Each task reads all of the build side, and a share of the other.
+    Broadcast(Build),
+    /// Mappers hash both sides into buckets, and each reducer joins some of the buckets.
+    Shuffle { reducers: usize, buckets: usize },
+    /// Both sides are in sorted parts, and the parts with the same number are merged.
+    Merge { partitions: usize, hash: KeyHash },
+}
+
+/// The side that goes into the hash table.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    pub side: Side,
+    /// A guess at the hash table's size.
+    pub expected_bytes: Option<u64>,
+    /// Whether to partition both sides from the start, and not only if the table overflows.
+    pub partitioned: bool,
+}
+
+/// The methods of a join, as users name them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// Leaves the choice to the planner. No report has it.
+    #[default]
+    Auto,
+    /// Partitions both sides by key.
+    Reduce,
+    /// Holds one side in memory.
+    Broadcast,
+    /// Pairs the sorted parts of both sides, preparing them first if need be.
+    Merge,
 }
 
 impl Plan {
-    /// `partitioned` is the user's choice, if any. `is_arranged` if the rows are sorted or in parts.
-    pub fn new(
-        job: &Job,
-        estimates: Sides<Option<Estimate>>,
-        partitioned: Option<bool>,
-        is_arranged: bool,
-        memory: usize,
-    ) -> Self {
-        let (join_memory, sort_memory) =
-            if is_arranged { (memory / 8 * 3, memory / 2) } else { (memory / 8 * 7, 0) };
-        let tables = Sides::new(|side| estimates[side].map(|it| table_size(it.bytes, it.rows)));
-        let side = match (tables.left, tables.right) {
-            // Only the streamed side keeps its --order-by column.
-            _ if job.key_options.order_by.is_some() => Side::Left,
-            (Some(left), Some(right)) if left > right.max(SMALL_TABLE_BYTES) => Side::Right,
-            (None, Some(right)) if right < MODEST_TABLE_BYTES => Side::Right,
-            _ => Side::Left,
-        };
-        let limit = table_limit(join_memory) as u64;
-        let fits = tables[side].is_none_or(|bytes| bytes <= limit);
-        let need = tables[side].map(|bytes| {
-            format!(
-                "the {side} need about {} of the {} that a look-up table may take",
-                size(bytes),
-                size(limit)
-            )
-        });
-        let need = need.unwrap_or_else(|| {
-            format!(
-                "the size of the {side} is unknown; both sides are partitioned if they outgrow {}",
-                size(limit)
-            )
-        });
-        let both_fit =
-            Side::BOTH.iter().all(|&side| tables[side].is_some_and(|bytes| bytes <= limit / 3));
-        let is_slow = both_fit && tables[side].is_some_and(|bytes| bytes > SLOW_TABLE_BYTES);
-        let reason = match partitioned {
-            Some(_) => format!("--strategy asks for it; {need}"),
-            None if is_slow => format!(
-                "{need}, but both sides fit in memory, and partitions small enough for the cache are faster"
-            ),
-            None => need,
-        };
-        let output_bytes = Side::BOTH
-            .iter()
-            .map(|&side| estimates[side].map_or(1 << 28, |it| it.bytes))
-            .sum::<u64>()
-            / 2
-            * 3;
-        let holding = Holding {
-            side,
-            expected_bytes: tables[side],
-            partitioned: partitioned.unwrap_or(!fits || is_slow),
-        };
-        Self { holding, reason, join_memory, sort_memory, output_bytes }
+    /// The stage that writes the result.
+    pub fn last(&self) -> &Stage {
+        self.stages.last().expect("a plan has a stage")
+    }
+
+    /// The stage that writes `input`, and the input that it reads, unless it is one of the query's.
+    pub fn maker_of(&self, input: usize) -> Option<(usize, usize)> {
+        let stage = self.stages.iter().position(|stage| stage.output == Some(input))?;
+        Some((stage, self.stages[stage].inputs()[0].1))
+    }
+
+    /// The query's input that the rows of `input` come from.
+    pub fn origin_of(&self, input: usize) -> usize {
+        self.maker_of(input).map_or(input, |(_, earlier)| self.origin_of(earlier))
+    }
+
+    /// What a stage does, in a few words.
+    pub fn title(&self, stage: &Stage) -> String {
+        match &stage.operator {
+            Operator::Join(join) => format!("{} join", join.method.strategy()),
+            Operator::Prepare(prepare) => format!("prepare {}", self.inputs[prepare.input].name),
+        }
     }
 }
 
-pub fn strategy_name(partitioned: bool) -> &'static str {
-    if partitioned { "reduce" } else { "broadcast" }
+impl PlanInput {
+    /// About how many bytes its rows take, uncompressed.
+    pub fn bytes(&self) -> u64 {
+        self.estimate.map_or(UNKNOWN_BYTES, |it| it.bytes)
+    }
+
+    /// About how much memory a hash table of it takes.
+    pub fn table_bytes(&self) -> Option<u64> {
+        self.estimate.map(|it| table_size(it.bytes, it.rows))
+    }
+}
+
+impl Stage {
+    /// The inputs that it reads, each with the side that its rows are counted under.
+    pub fn inputs(&self) -> Vec<(Side, usize)> {
+        match &self.operator {
+            Operator::Join(join) => Side::BOTH.map(|side| (side, join.inputs[side])).into(),
+            Operator::Prepare(prepare) => vec![(Prepare::SIDE, prepare.input)],
+        }
+    }
+
+    pub fn join(&self) -> Option<&Join> {
+        if let Operator::Join(join) = &self.operator { Some(join) } else { None }
+    }
+
+    pub fn method(&self) -> Option<Method> {
+        self.join().map(|join| join.method)
+    }
+
+    /// How the rows of a side are read.
+    pub fn layout(&self, side: Side) -> &Layout {
+        match &self.operator {
+            Operator::Join(join) => &join.job.layouts[side],
+            Operator::Prepare(prepare) => &prepare.layout,
+        }
+    }
+
+    /// The line that its output, or each part that has rows, starts with.
+    pub fn header(&self) -> Result<Vec<u8>> {
+        let Some(join) = self.join() else { return Ok(Vec::new()) };
+        Ok(BoundJob::new(&join.job)?.header().to_vec())
+    }
+}
+
+impl Prepare {
+    /// Hadoop's counters have a name for each side, and one input alone counts as the records.
+    pub const SIDE: Side = Side::Right;
+}
+
+impl Method {
+    pub fn strategy(self) -> Strategy {
+        match self {
+            Self::Hash(Build { partitioned: true, .. }) | Self::Shuffle { .. } => Strategy::Reduce,
+            Self::Hash(_) | Self::Broadcast(_) => Strategy::Broadcast,
+            Self::Merge { .. } => Strategy::Merge,
+        }
+    }
+
+    /// The side whose rows are found by key.
+    pub fn build_side(self) -> Side {
+        match self {
+            Self::Hash(build) | Self::Broadcast(build) => build.side,
+            Self::Shuffle { .. } | Self::Merge { .. } => Side::Left,
+        }
+    }
+
+    /// The side that every task has a copy of, so that none can count its matches.
+    pub fn copied_side(self) -> Option<Side> {
+        if let Self::Broadcast(build) = self { Some(build.side) } else { None }
+    }
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(["auto", "reduce", "broadcast", "merge"][*self as usize])
+    }
 }

@@ -1,151 +1,163 @@
-//! What a finished join tells its user, under any runner.
+//! What a finished query tells its user, under any runner.
 
-use mrjoin_engine::counters::Counters;
-use mrjoin_formats::text::dialect::{Dialect, Shape};
-use mrjoin_formats::text::escape::Escape;
-use mrjoin_formats::text::key::KeyType;
-use mrjoin_formats::text::layout::Layout;
-use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::excerpt;
+use std::fmt;
+
+use mrjoin_formats::options::OutputFormat;
+use mrjoin_rows::counts::RowCounts;
+use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::units::{counted, grouped};
 use serde_json::{Value, json};
 
-use crate::job::Job;
+use crate::describe::describe;
+use crate::plan::{Operator, Plan, Strategy};
+use crate::stage::StageStats;
 
+/// What became of every row of a query. It prints as the summary that `mrjoin` shows.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Report {
-    pub counters: Counters,
-    pub strategy: &'static str,
-    /// The side that every task had a copy of, so that none could count its matches.
-    pub copied_side: Option<Side>,
-    pub knows_duplicate_keys: bool,
-    /// Some keys that matched nothing, where the runner can tell.
-    pub unmatched_keys: Option<Sides<Vec<Vec<u8>>>>,
-    /// The position and fault of the first row that was set aside.
-    pub first_rejected: Option<String>,
+    /// One for each of the query's inputs, in their order.
+    pub inputs: Vec<InputReport>,
+    /// The rows of the result, without its header.
+    pub rows_written: u64,
+    /// What is particular to the query's operation.
+    pub outcome: Outcome,
+    /// Lines about rejected rows, and hints on why rows went unmatched.
+    pub notes: Vec<String>,
+}
+
+/// How one input was read, and what became of its rows.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct InputReport {
+    /// The input as the query named it.
+    pub name: String,
+    /// Its layout and its key, in words.
+    pub layout: String,
+    /// Its rows.
+    pub counts: RowCounts,
+    /// False if no one could count its matches, as when every task had a copy of it.
+    pub knows_matches: bool,
+}
+
+/// What is particular to the report of one operation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Of a join.
+    Join {
+        /// Which rows it kept.
+        kind: JoinKind,
+        /// How it was in fact done.
+        strategy: Strategy,
+        /// The format of the result.
+        format: OutputFormat,
+        /// How many keys have several rows on the left, if that side was the build side.
+        duplicate_keys: Option<u64>,
+    },
+    /// Of the preparing of a table.
+    Prepare {
+        /// The number of parts.
+        partitions: usize,
+    },
 }
 
 impl Report {
-    pub fn new(counters: Counters, strategy: &'static str) -> Self {
-        Self {
-            counters,
-            strategy,
-            copied_side: None,
-            knows_duplicate_keys: true,
-            unmatched_keys: None,
-            first_rejected: None,
+    /// The report on `plan`, from its audited totals.
+    #[doc(hidden)]
+    pub fn new(plan: &Plan, total: &StageStats, notes: Vec<String>) -> Self {
+        let (stage, counters) = (plan.last(), total.join.counters);
+        let describe_input = |(side, input): (Side, usize)| InputReport {
+            name: plan.inputs[input].name.clone(),
+            layout: describe(stage.layout(side)),
+            counts: counters.sides[side],
+            knows_matches: stage.method().is_some_and(|method| method.copied_side() != Some(side)),
+        };
+        let outcome = match &stage.operator {
+            Operator::Prepare(prepare) => {
+                Outcome::Prepare { partitions: prepare.manifest.partitions }
+            }
+            Operator::Join(join) => Outcome::Join {
+                kind: join.job.output_options.how,
+                strategy: if total.was_partitioned {
+                    Strategy::Reduce
+                } else {
+                    join.method.strategy()
+                },
+                format: join.job.output_options.format,
+                duplicate_keys: (join.method.build_side() == Side::Left)
+                    .then_some(counters.duplicate_keys),
+            },
+        };
+        let inputs = stage.inputs().into_iter().map(describe_input).collect();
+        Self { inputs, rows_written: counters.rows_written, outcome, notes }
+    }
+
+    /// Each count of an input under its name. A count that is not known has no value.
+    fn counts(&self, input: usize) -> Vec<(&'static str, Option<u64>)> {
+        let InputReport { counts, knows_matches, .. } = self.inputs[input];
+        let mut named = vec![("read", Some(counts.read))];
+        if let Outcome::Join { .. } = self.outcome {
+            named.push(("matched", knows_matches.then_some(counts.matched)));
+            named.push(("unmatched", knows_matches.then_some(counts.unmatched)));
         }
+        named.extend([("rejected", Some(counts.rejected)), ("skipped", Some(counts.skipped))]);
+        named
     }
 
-    fn counts(&self, side: Side) -> [(&'static str, Option<u64>); 5] {
-        let counts = self.counters.sides[side];
-        let known = |count| (self.copied_side != Some(side)).then_some(count);
-        [
-            ("read", Some(counts.read)),
-            ("matched", known(counts.matched)),
-            ("unmatched", known(counts.unmatched)),
-            ("rejected", Some(counts.rejected)),
-            ("skipped", Some(counts.skipped)),
-        ]
-    }
-
-    fn duplicate_keys(&self) -> Option<u64> {
-        self.knows_duplicate_keys.then_some(self.counters.duplicate_keys)
-    }
-
-    /// The counters for `--stats`, with null for the unknown.
+    /// The counts as `--stats` writes them, with null for the unknown.
     pub fn to_json(&self) -> String {
-        let side = |side| self.counts(side).into_iter().collect::<Value>();
-        let stats = json!({
-            "stations": side(Side::Left),
-            "records": side(Side::Right),
-            "duplicate_station_keys": self.duplicate_keys(),
-            "rows_written": self.counters.rows_written,
-            "strategy": self.strategy,
-        });
+        let counts = |input| self.counts(input).into_iter().collect::<Value>();
+        let mut stats = match self.outcome {
+            Outcome::Join { strategy, duplicate_keys, .. } => json!({
+                "stations": counts(0),
+                "records": counts(1),
+                "duplicate_station_keys": duplicate_keys,
+                "strategy": strategy.to_string(),
+            }),
+            Outcome::Prepare { partitions } => {
+                let mut stats = counts(0);
+                stats["partitions"] = partitions.into();
+                stats
+            }
+        };
+        stats["rows_written"] = self.rows_written.into();
         format!("{stats:#}\n")
     }
 
-    /// `inputs` are the sides as the user named them.
-    pub fn summary(&self, job: &Job, inputs: Sides<&str>) -> Vec<String> {
-        let mut lines = Vec::new();
-        for side in Side::BOTH {
-            let counts = self.counts(side).map(|(name, count)| {
-                format!("{} {name}", count.map_or("unknown".to_owned(), grouped))
-            });
-            lines.push(format!(
-                "{:<9} {} ({}: {})",
-                format!("{side}:"),
-                counts.join(", "),
-                inputs[side],
-                describe(&job.layouts[side])
-            ));
-        }
-        lines.push(format!(
-            "output:   {} ({} join, {}) as {}",
-            counted(self.counters.rows_written, "row"),
-            job.output_options.how,
-            self.strategy,
-            job.output_options.format
-        ));
-        if let Some(keys @ 1..) = self.duplicate_keys() {
-            let effect = if job.output_options.how.gives_pairs() {
-                "; each of their stations pairs with each record"
-            } else {
-                ""
-            };
-            lines.push(format!("note: {}{effect}", counted(keys, "duplicate station key")));
-        }
-        lines.extend(
-            self.first_rejected
-                .iter()
-                .map(|first| format!("note: the first rejected row: {first}")),
-        );
-        lines
+    fn write_input(&self, f: &mut fmt::Formatter, title: &str, input: usize) -> fmt::Result {
+        let show = |(name, count): (&str, Option<u64>)| {
+            format!("{} {name}", count.map_or("unknown".to_owned(), grouped))
+        };
+        let counts: Vec<_> = self.counts(input).into_iter().map(show).collect();
+        let InputReport { name, layout, .. } = &self.inputs[input];
+        writeln!(f, "{title} {} ({name}: {layout})", counts.join(", "))
     }
 }
 
-/// How a side was read, in a few words.
-pub fn describe(layout: &Layout) -> String {
-    if layout.width.is_none() {
-        return "empty".to_owned();
-    }
-    let dialect = &layout.dialect;
-    let mut parts = vec![match &dialect.shape {
-        fixed @ Shape::Fixed(_) => fixed.to_string(),
-        shape => format!("delimiter {shape}"),
-    }];
-    let has_unusual_quotes = dialect.quotes != Dialect::new(dialect.shape.clone(), None).quotes;
-    let features = [
-        (dialect.skips_spaces, "spaces after it dropped"),
-        (has_unusual_quotes, if dialect.quotes { "quotes" } else { "no quotes" }),
-        (dialect.escape != Escape::None, "backslash escapes"),
-        (!dialect.keeps_returns, "CR ends a line"),
-    ];
-    parts.extend(features.into_iter().filter(|(has, _)| *has).map(|(_, words)| words.to_owned()));
-    parts.extend(
-        dialect.comment.iter().map(|mark| format!("comments start with {}", excerpt(&**mark))),
-    );
-    parts.extend(layout.encoding.clone());
-    parts.extend((layout.skip > 0).then(|| counted(layout.skip as u64, "title line")));
-    parts.push(
-        if layout.header.is_some() { "first row is a header" } else { "first row is data" }
-            .to_owned(),
-    );
-    parts.extend(layout.pads_from.map(|_| "short rows padded".to_owned()));
-    format!("{}; key {}", parts.join(", "), describe_key(layout))
-}
-
-/// Each part's column, and how it is read unless as text.
-fn describe_key(layout: &Layout) -> String {
-    let names = layout.names().unwrap_or_default();
-    let part = |(part, column): (usize, usize)| {
-        let name = names.get(column).filter(|name| !name.is_empty());
-        let name = name.map_or(format!("column {}", column + 1), |name| excerpt(&**name));
-        match layout.key_type(part) {
-            KeyType::Words => name,
-            key_type => format!("{name} as {key_type}"),
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let rows = counted(self.rows_written, "row");
+        match self.outcome {
+            Outcome::Prepare { partitions } => {
+                self.write_input(f, "input: ", 0)?;
+                write!(f, "output: {rows} in {}", counted(partitions as u64, "part"))?;
+            }
+            Outcome::Join { kind, strategy, format, duplicate_keys } => {
+                self.write_input(f, "stations:", 0)?;
+                self.write_input(f, "records: ", 1)?;
+                write!(f, "output:   {rows} ({kind} join, {strategy}) as {format}")?;
+                if let Some(keys @ 1..) = duplicate_keys {
+                    write!(f, "\nnote: {}", counted(keys, "duplicate station key"))?;
+                    if kind.gives_pairs() {
+                        write!(f, "; each of their stations pairs with each record")?;
+                    }
+                }
+            }
         }
-    };
-    let columns = layout.key_columns().unwrap_or_default().into_iter().enumerate();
-    columns.map(part).collect::<Vec<_>>().join(" and ")
+        for note in &self.notes {
+            write!(f, "\n{note}")?;
+        }
+        Ok(())
+    }
 }

@@ -8,9 +8,9 @@ use mrjoin_rows::side::Side;
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::units::{counted, grouped};
 
-use crate::bind::visit_sample;
 use crate::job::Job;
-use crate::source::Source;
+use crate::open::Table;
+use crate::sample::visit_spread_keys;
 
 const HEAVIEST: usize = 5;
 const BAR_WIDTH: usize = 40;
@@ -24,13 +24,11 @@ pub struct Skew {
 }
 
 impl Skew {
-    pub fn sample(job: &Job, side: Side, source: &Source) -> Result<Self> {
+    pub fn sample(job: &Job, side: Side, table: &Table) -> Result<Self> {
         let mut counts = HashMap::<Vec<u8>, u64>::new();
-        for piece in source.spread_sample()? {
-            visit_sample(job, side, &piece, |key, _| {
-                *counts.entry(key.to_vec()).or_default() += 1
-            })?;
-        }
+        visit_spread_keys(table, &job.key_options, &mut |key| {
+            *counts.entry(key.to_vec()).or_default() += 1
+        })?;
         let mut keys: Vec<_> = counts.into_iter().collect();
         keys.sort_by(|one, other| other.1.cmp(&one.1).then_with(|| one.0.cmp(&other.0)));
         Ok(Self { side, rows: keys.iter().map(|(_, rows)| rows).sum(), keys })

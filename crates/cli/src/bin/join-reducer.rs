@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mrjoin::cli::exit::code("join-reducer", mrjoin::cli::reducer::run())
+    mrjoin::cli::exit::code("join-reducer", mrjoin::cli::reducer::run)
 }

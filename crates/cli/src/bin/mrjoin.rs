@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mrjoin::cli::exit::code("mrjoin", mrjoin::cli::driver::run())
+    mrjoin::cli::exit::code("mrjoin", mrjoin::cli::driver::run)
 }

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mrjoin::cli::exit::code("record-mapper", mrjoin::cli::mappers::record_mapper())
+    mrjoin::cli::exit::code("record-mapper", mrjoin::cli::mappers::record_mapper)
 }

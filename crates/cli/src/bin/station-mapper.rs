@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    mrjoin::cli::exit::code("station-mapper", mrjoin::cli::mappers::station_mapper())
+    mrjoin::cli::exit::code("station-mapper", mrjoin::cli::mappers::station_mapper)
 }

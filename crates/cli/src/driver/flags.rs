@@ -1,14 +1,35 @@
-//! The flags of `mrjoin join`, `explain` and `job`.
+//! The flags of `mrjoin join`, `explain`, `job` and `prepare`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use mrjoin_rows::resources::Resources;
+use clap::Args;
 
 use crate::cli::flags::layout::LayoutFlags;
-use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags};
-use crate::cli::machine;
+use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, choice};
+use crate::{
+    DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output, Query, Runner, Side, Strategy,
+};
+
+const RUNNERS: [(Runner, &str); 3] = [
+    (Runner::Local, "This process, on all cores"),
+    (Runner::Sort, "Streaming jobs on this machine, with sort as the shuffle"),
+    (Runner::Hadoop, "Streaming jobs on Hadoop"),
+];
+
+const STRATEGIES: [(Strategy, &str); 4] = [
+    (Strategy::Auto, "Chosen from the sides' sizes"),
+    (Strategy::Reduce, "Partition both sides by key"),
+    (Strategy::Broadcast, "Hold one side in memory"),
+    (Strategy::Merge, "Pair the sorted parts of both sides, preparing them first if need be"),
+];
+
+const IO_MODES: [(Io, &str); 3] = [
+    (Io::Auto, "Direct on Hadoop, wherever the native client can reach the files"),
+    (Io::Streaming, "Java does, on any file system that Hadoop has"),
+    (Io::Direct, "The tasks do, which is faster"),
+];
 
 // What decides a join's rows. A doc comment would replace the subcommand's summary in its help.
 #[derive(Args)]
@@ -38,7 +59,7 @@ pub struct JoinFlags {
     #[arg(short, long, value_name = "PATH", help_heading = "Run")]
     pub output: Option<OsString>,
     /// How the sides are brought together
-    #[arg(long, value_enum, default_value_t, help_heading = "Run")]
+    #[arg(long, value_parser = choice(&STRATEGIES), default_value_t, help_heading = "Run")]
     pub strategy: Strategy,
     #[command(flatten)]
     pub run: RunFlags,
@@ -52,13 +73,13 @@ pub struct RunFlags {
     #[arg(long)]
     pub overwrite: bool,
     /// What does the work
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = choice(&RUNNERS), default_value_t)]
     pub runner: Runner,
     /// The number of output parts
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=99_999))]
     pub reducers: Option<u32>,
     /// Who reads and writes the files of a Streaming job
-    #[arg(long, value_name = "MODE", value_enum, default_value_t)]
+    #[arg(long, value_name = "MODE", value_parser = choice(&IO_MODES), default_value_t)]
     pub io: Io,
     /// A setting for the Streaming jobs; may be repeated
     #[arg(short = 'D', value_name = "NAME=VALUE")]
@@ -70,43 +91,82 @@ pub struct RunFlags {
     pub resources: ResourceFlags,
 }
 
-impl RunFlags {
-    pub fn resources(&self) -> Resources {
-        self.resources.or(Resources::new(machine::memory(), machine::threads()))
+impl JobFlags {
+    pub fn query(&self) -> Query {
+        let input =
+            |path: &OsString, side| Input { path: path.clone(), layout: self.layout.options(side) };
+        let options = JoinOptions { sorted: self.sorted, ..self.output_options.options() };
+        Query {
+            key_options: self.key_options.options(),
+            max_bad_rows: self.rejects.max_bad_rows.unwrap_or(0),
+            ..Query::join(
+                input(&self.stations, Side::Left),
+                input(&self.records, Side::Right),
+                options,
+            )
+        }
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Runner {
-    /// This process, on all cores
-    #[default]
-    Local,
-    /// Streaming jobs on this machine, with sort as the shuffle
-    Sort,
-    /// Streaming jobs on Hadoop
-    Hadoop,
+impl JoinFlags {
+    pub fn options(&self) -> Options {
+        Options { strategy: self.strategy, ..self.run.options() }
+    }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Strategy {
-    /// Chosen from the sides' sizes
-    #[default]
-    Auto,
-    /// Partition both sides by key
-    Reduce,
-    /// Hold one side in memory
-    Broadcast,
-    /// Pair the sorted parts of both sides, preparing them first if need be
-    Merge,
+#[derive(Args)]
+#[command(mut_arg("order_by", |flag| flag.hide(true)))]
+#[command(mut_arg("reducers", |flag| flag.visible_alias("partitions").help(format!(
+    "The number of parts, which both sides of a merge must share [default: {DEFAULT_PARTITIONS}]"
+))))]
+pub struct PrepareFlags {
+    /// Either side: a file, directory, glob, hdfs:// path or -; plain, gzip, bzip2 or zstd
+    input: OsString,
+    /// The directory for the parts and their manifest
+    #[arg(short, long, value_name = "DIR")]
+    pub output: OsString,
+    #[command(flatten)]
+    layout: LayoutFlags<false>,
+    #[command(flatten)]
+    key_options: KeyFlags,
+    #[command(flatten)]
+    pub rejects: RejectFlags,
+    #[command(flatten)]
+    pub run: RunFlags,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum Io {
-    /// Direct on Hadoop, wherever the native client can reach the files
-    #[default]
-    Auto,
-    /// Java does, on any file system that Hadoop has
-    Streaming,
-    /// The tasks do, which is faster
-    Direct,
+impl PrepareFlags {
+    pub fn query(&self) -> Query {
+        Query {
+            key_options: self.key_options.options(),
+            max_bad_rows: self.rejects.max_bad_rows.unwrap_or(0),
+            ..Query::prepare(Input {
+                path: self.input.clone(),
+                layout: self.layout.options(Side::Right),
+            })
+        }
+    }
+}
+
+impl RunFlags {
+    pub fn options(&self) -> Options {
+        Options {
+            runner: self.runner,
+            reducers: self.reducers.and_then(|count| NonZeroUsize::new(count as usize)),
+            io: self.io,
+            settings: self.definitions.clone(),
+            program: std::env::current_exe().ok(),
+            limits: self.resources.limits(),
+            ..Options::default()
+        }
+    }
+
+    pub fn output(&self, path: &OsStr, rejects: &RejectFlags) -> Output<'static> {
+        Output {
+            overwrite: self.overwrite,
+            rejects: rejects.rejects.clone(),
+            stats: self.stats.clone(),
+            ..Output::path(path)
+        }
+    }
 }

@@ -1,27 +1,22 @@
 //! `mrjoin`, the driver.
 
-mod audit;
-mod cluster;
-mod explain;
 mod flags;
-mod join;
 mod manuals;
-mod outputs;
-mod prepare;
 mod progress;
-mod settled;
 mod streaming;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
-use mrjoin_rows::Result;
-use mrjoin_store::cleanup;
-use mrjoin_streaming::task::Task;
+use clap::{CommandFactory, Parser, Subcommand};
+use std::sync::Arc;
 
-use self::flags::{JobFlags, JoinFlags};
-use self::settled::Settled;
+use self::flags::{JobFlags, JoinFlags, PrepareFlags};
+use self::progress::ProgressView;
+use super::reducer::JoinReducer;
+use super::stdio::{note, print};
+use super::{exit, mappers};
+use crate::{Error, ErrorKind, Options, Output, Query, Result, Target, cleanup};
 
 /// Joins two datasets on a key: on this machine, or on Hadoop.
 #[derive(Parser)]
@@ -50,7 +45,7 @@ enum Command {
     #[command(
         before_help = "Example:\n  mrjoin prepare records.csv -o records.prepared --reducers 8"
     )]
-    Prepare(prepare::PrepareFlags),
+    Prepare(PrepareFlags),
     /// The mapper and the reducer of the jobs that `join` submits
     #[command(hide = true)]
     Task,
@@ -72,23 +67,58 @@ Examples:
   mrjoin join movies.csv 'ratings/*.csv.gz' --key movieId --how left --format csv -o joined.csv
   mrjoin join hdfs:///stations hdfs:///records -o hdfs:///joined --runner hadoop";
 
-pub fn run() -> Result<()> {
-    let command =
-        Mrjoin::try_parse().unwrap_or_else(|usage| crate::cli::exit::with_usage(usage)).command;
+pub fn run() -> Result<Vec<String>> {
+    let command = Mrjoin::try_parse().unwrap_or_else(|usage| exit::with_usage(usage)).command;
     cleanup::install()?;
     match command {
-        Command::Join(flags) => join::run(&flags),
-        Command::Explain(flags) => explain::run(&flags),
-        Command::Job(flags) if flags.rejects.rejects.is_some() => {
-            Err(crate::cli::exit::usage_error(
-                "a job file cannot carry --rejects; give that flag to each mapper",
-            ))
+        Command::Join(flags) => {
+            let output = flags
+                .run
+                .output(flags.output.as_deref().unwrap_or("-".as_ref()), &flags.job.rejects);
+            run_query(&flags.job.query(), output, flags.options())
         }
-        Command::Job(flags) => crate::cli::stdio::print(Settled::new(&flags, None)?.job.to_json()),
-        Command::Prepare(flags) => prepare::run(&flags),
-        Command::Task => Task::checked().and_then(|_| mrjoin_mapreduce::task::run()),
+        Command::Prepare(flags) => run_query(
+            &flags.query(),
+            flags.run.output(&flags.output, &flags.rejects),
+            flags.run.options(),
+        ),
+        Command::Explain(flags) => print(
+            crate::explain(&flags.job.query(), flags.output.as_deref(), &flags.options())?
+                .to_string(),
+        ),
+        Command::Job(flags) if flags.rejects.rejects.is_some() => Err(Error::new(
+            ErrorKind::Usage,
+            "a job file cannot carry --rejects; give that flag to each mapper",
+        )),
+        Command::Job(flags) => print(crate::job_file(&flags.query())?),
+        Command::Task => crate::streaming::run_task(),
         Command::Streaming { args } => streaming::run(&args),
-        Command::Completions { shell } => manuals::completions(shell),
-        Command::Man { directory } => manuals::pages(&directory),
+        Command::Completions { shell } => manuals::completions(commands(), shell),
+        Command::Man { directory } => manuals::pages(commands(), &directory),
+    }?;
+    Ok(Vec::new())
+}
+
+fn run_query(query: &Query, output: Output, mut options: Options) -> Result<()> {
+    let writes_stdout = matches!(&output.rows, Target::Path(path) if path == "-");
+    let view = ProgressView::new(options.runner, writes_stdout);
+    options.on_progress = Some(Arc::new(move |progress| view.show(progress)));
+    let report = crate::run(query, output, &options);
+    // The bar goes before the summary or the error comes.
+    drop(options);
+    note(report?);
+    Ok(())
+}
+
+fn commands() -> Vec<clap::Command> {
+    let [stations, records] = mappers::commands();
+    vec![Mrjoin::command(), stations, records, JoinReducer::command()]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_of_every_command_are_consistent() {
+        super::commands().for_each(clap::Command::debug_assert);
     }
 }

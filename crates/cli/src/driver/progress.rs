@@ -1,52 +1,80 @@
-//! A progress bar on a terminal.
+//! Shows a run's progress: a bar on a terminal, and lines about Hadoop's jobs anywhere.
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mrjoin_store::InputFile;
 
-/// Also how long a join may take before a bar is worth showing.
-const REFRESH: Duration = Duration::from_millis(100);
+use crate::cli::stdio::note;
+use crate::{Progress, Runner};
 
-/// Removes the bar when dropped.
-pub struct Progress {
-    drawing: Option<(Sender<()>, JoinHandle<()>)>,
+/// How long a local run may take before a bar is worth showing.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Removes its bar when it is dropped.
+pub struct ProgressView {
+    bar: ProgressBar,
+    started: Instant,
 }
 
-impl Progress {
-    pub fn start(inputs: &[InputFile], read: &Arc<AtomicU64>, writes_stdout: bool) -> Self {
-        if !io::stderr().is_terminal() || (writes_stdout && io::stdout().is_terminal()) {
-            return Self { drawing: None };
-        }
-        let (total, read) =
-            (inputs.iter().map(|input| input.size).sum::<Option<u64>>(), Arc::clone(read));
-        let (stop, stopped) = mpsc::channel();
-        let thread = thread::spawn(move || {
-            let template = match total {
-                Some(_) => "{wide_bar} {bytes}/{total_bytes} read, {elapsed}",
-                None => "{spinner} {bytes} read, {elapsed}",
-            };
-            let style = ProgressStyle::with_template(template).expect("the templates are valid");
-            let bar = ProgressBar::new(total.unwrap_or(u64::MAX)).with_style(style);
-            while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
-                bar.set_position(read.load(Ordering::Relaxed));
+impl ProgressView {
+    pub fn new(runner: Runner, writes_stdout: bool) -> Self {
+        let has_room = match runner {
+            Runner::Local => !(writes_stdout && io::stdout().is_terminal()),
+            Runner::Sort => false,
+            Runner::Hadoop => true,
+        };
+        let bar = if has_room && io::stderr().is_terminal() {
+            ProgressBar::no_length()
+        } else {
+            ProgressBar::hidden()
+        };
+        Self { bar, started: Instant::now() }
+    }
+
+    pub fn show(&self, progress: Progress) {
+        let say = |line: String| self.bar.suspend(|| note(line));
+        match progress {
+            Progress::Read { .. } if self.started.elapsed() < PATIENCE => {}
+            Progress::Read { bytes, total: Some(total) } => {
+                self.draw("{wide_bar} {bytes}/{total_bytes} read, {elapsed}", bytes, total)
             }
-            bar.finish_and_clear();
-        });
-        Self { drawing: Some((stop, thread)) }
+            Progress::Read { bytes, total: None } => {
+                self.draw("{spinner} {bytes} read, {elapsed}", bytes, u64::MAX)
+            }
+            Progress::Starting { title, number, count } => {
+                self.draw_job(0);
+                self.bar.set_prefix(format!("{number}/{count} {title}"));
+            }
+            Progress::Submitted(id) => say(format!("Running {id} ({})", self.bar.prefix())),
+            Progress::Advanced { map, reduce } => {
+                let phases = format!("map {map}% reduce {reduce}%");
+                if self.bar.is_hidden() {
+                    note(format!("  {phases}"));
+                }
+                self.bar.set_message(phases);
+                self.draw_job(u64::from(map) + u64::from(reduce));
+            }
+            Progress::Retrying(reason) => say(format!("note: starting again: {reason}")),
+            _ => {}
+        }
+    }
+
+    /// The two phases make 200 percent.
+    fn draw_job(&self, percent: u64) {
+        self.draw("{prefix} {wide_bar} {msg}, {elapsed}", percent, 200);
+    }
+
+    fn draw(&self, template: &str, position: u64, length: u64) {
+        self.bar
+            .set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        self.bar.set_length(length);
+        self.bar.set_position(position);
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressView {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.drawing.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
+        self.bar.finish_and_clear();
     }
 }

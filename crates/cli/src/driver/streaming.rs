@@ -2,14 +2,8 @@
 
 use std::ffi::OsString;
 
-use mrjoin_rows::Result;
-use mrjoin_rows::strings::printable;
-use mrjoin_streaming::args::StreamingJob;
-use mrjoin_streaming::harness::Options;
-
-use crate::cli::exit::usage_error;
-use crate::cli::machine;
 use crate::cli::stdio::{note, print};
+use crate::{Error, ErrorKind, Result};
 
 const HELP: &str = "\
 Runs a Hadoop Streaming job on this machine, with sort as the shuffle. Write `mrjoin streaming`
@@ -54,12 +48,12 @@ pub fn run(args: &[OsString]) -> Result<()> {
     if args.iter().any(|arg| ["--help", "-help", "-h", "-info"].iter().any(|help| arg == help)) {
         return print(HELP);
     }
-    let job = StreamingJob::parse(args).map_err(|error| {
-        usage_error(format!("{error}\n\nFor more information, try 'mrjoin streaming --help'."))
-    })?;
-    let defaults = Options::default();
-    let options = Options { memory: defaults.memory.min(machine::memory()), ..defaults };
-    let counters = mrjoin_streaming::harness::run(args, &options)?;
-    note(format!("{counters}\nOutput directory: {}", printable(&job.output)));
+    note(crate::streaming::run_job(args).map_err(|error| match error.kind() {
+        ErrorKind::Usage => Error::new(
+            ErrorKind::Usage,
+            format!("{error}\n\nFor more information, try 'mrjoin streaming --help'."),
+        ),
+        _ => error,
+    })?);
     Ok(())
 }

@@ -5,15 +5,9 @@ use std::ffi::OsString;
 use bstr::ByteSlice;
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::text::decode::encoding_for;
-use mrjoin_formats::text::dialect::Shape;
-use mrjoin_formats::text::key::date::DateFormat;
-use mrjoin_formats::text::options::{KeyKind, LayoutOptions};
-use mrjoin_formats::text::select::Selector;
-use mrjoin_rows::Result;
-use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::Text;
+
+use crate::layout::{DateFormat, KeyKind, LayoutOptions, Selector, Shape, encoding_for};
+use crate::{Side, Sides, Text};
 
 pub const GROUP: &str = "layout";
 /// The flags that speak of the stations alone.
@@ -24,13 +18,8 @@ pub const STATION_GROUP: &str = "station-layout";
 pub struct LayoutFlags<const SIDED: bool>(Sides<LayoutOptions>);
 
 impl<const SIDED: bool> LayoutFlags<SIDED> {
-    pub fn options(&self, side: Side, key_options: &KeyOptions) -> LayoutOptions {
-        let order_by = key_options.order_by.as_ref().filter(|_| side == Side::Right);
-        LayoutOptions {
-            order_column: order_by.map(|it| it.column.clone()),
-            side: SIDED.then(|| side.singular()),
-            ..self.0[side].clone()
-        }
+    pub fn options(&self, side: Side) -> LayoutOptions {
+        LayoutOptions { side: SIDED.then(|| side.singular()), ..self.0[side].clone() }
     }
 }
 

@@ -2,21 +2,13 @@
 
 pub mod layout;
 
-use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use mrjoin_formats::options::{KeyOptions, OrderBy, OutputFormat, OutputOptions};
-use mrjoin_plan::job::Job;
-use mrjoin_rows::resources::Resources;
-use mrjoin_rows::side::JoinKind;
-use mrjoin_rows::strings::{Text, printable};
-use mrjoin_rows::{Context, Result};
-use mrjoin_store::Codec;
 
-use super::exit::usage_error;
+use crate::{JoinKind, JoinOptions, KeyOptions, Limits, OrderBy, OutputFormat, Text};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 const KINDS: [(JoinKind, &str); 8] = [
     (JoinKind::Inner, "Every pair of a station and a record with the same key"),
@@ -67,7 +59,7 @@ pub struct KeyFlags {
 }
 
 impl KeyFlags {
-    pub fn key_options(&self) -> KeyOptions {
+    pub fn options(&self) -> KeyOptions {
         KeyOptions {
             ignore_case: self.ignore_case,
             ignore_leading_zeros: self.ignore_leading_zeros,
@@ -95,35 +87,15 @@ pub struct OutputFlags {
 }
 
 impl OutputFlags {
-    /// The format that the flags, or else the name of the `output`, ask for.
-    pub fn format(&self, output: Option<&OsStr>) -> Result<Option<OutputFormat>> {
-        let name = Path::new(output.unwrap_or_default()).file_name().unwrap_or_default();
-        let name = name.to_string_lossy().to_ascii_lowercase();
-        let codecs = [Codec::Gzip, Codec::Bzip2, Codec::Zstd].map(Codec::extension);
-        let name = codecs.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
-        Ok(match name.rsplit_once('.').map(|(_, extension)| extension) {
-            _ if self.format.is_some() => self.format,
-            Some("csv") => Some(OutputFormat::Csv),
-            Some("tsv") => Some(OutputFormat::Tsv),
-            Some("jsonl" | "ndjson") => Some(OutputFormat::Jsonl),
-            Some(other @ ("parquet" | "orc" | "avro" | "xlsx")) => {
-                return Err(usage_error(format!(
-                    "mrjoin cannot write .{other}; name a .csv, .tsv or .jsonl file"
-                )));
-            }
-            _ => self.value_separator.as_ref().map(|_| OutputFormat::Text),
-        })
-    }
-
-    pub fn output_options(&self) -> OutputOptions {
-        let default = OutputOptions::default();
+    pub fn options(&self) -> JoinOptions {
         let text =
             |flag: &Option<OsString>| flag.as_ref().map(|it| Text::from(it.as_encoded_bytes()));
-        OutputOptions {
-            how: self.how,
-            format: self.format.unwrap_or_default(),
-            value_separator: text(&self.value_separator).unwrap_or(default.value_separator),
-            fill: text(&self.fill).unwrap_or(default.fill),
+        JoinOptions {
+            kind: self.how,
+            format: self.format,
+            value_separator: text(&self.value_separator),
+            fill: text(&self.fill),
+            sorted: false,
         }
     }
 }
@@ -154,13 +126,9 @@ pub struct ResourceFlags {
 }
 
 impl ResourceFlags {
-    pub fn or(&self, default: Resources) -> Resources {
-        Resources {
-            memory: self.memory.unwrap_or(default.memory),
-            threads: self.threads.map_or(default.threads, usize::from),
-            temp_dir: self.temp_dir.clone().unwrap_or(default.temp_dir),
-            ..default
-        }
+    pub fn limits(&self) -> Limits {
+        let threads = self.threads.and_then(|count| NonZeroUsize::new(count.into()));
+        Limits { memory: self.memory, threads, temp_dir: self.temp_dir.clone() }
     }
 }
 
@@ -177,15 +145,6 @@ fn parse_size(flag: &str) -> Result<usize, &'static str> {
         .map(|(number, power)| number * 1024f64.powi(power as i32));
     let bytes = bytes.filter(|bytes| (1024.0..=(1u64 << 40) as f64).contains(bytes));
     bytes.map(|bytes| bytes as usize).ok_or("give a size from 1K to 1T, such as 512M or 4G")
-}
-
-pub fn shown(path: &Path) -> String {
-    printable(path.as_os_str().as_encoded_bytes())
-}
-
-pub fn read_job(path: &Path) -> Result<Job> {
-    let json = fs::read(path).map_err(Into::into);
-    json.and_then(|json| Job::from_json(&json)).with_context(|| format!("--job {}", shown(path)))
 }
 
 #[cfg(test)]

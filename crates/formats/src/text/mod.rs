@@ -11,6 +11,7 @@ pub mod dialect;
 pub mod escape;
 pub mod feed;
 pub mod fields;
+pub mod format;
 pub mod key;
 pub mod layout;
 pub mod open;

@@ -1,32 +1,37 @@
 //! What the driver tells its tasks. Driver and tasks are always the same build.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use mrjoin_plan::source::Estimate;
-use mrjoin_rows::side::{Side, Sides};
+use mrjoin_plan::plan::{Method, Plan, Stage};
+use mrjoin_rows::side::Side;
 use serde::{Deserialize, Serialize};
 
-use crate::prepared::KeyHash;
-
-/// The names that the shipped files have in a task's directory.
-pub(crate) const JOB_FILE: &str = "job.json";
+/// The name that a [`TaskSpec`] has in a task's directory.
 pub(crate) const SPEC_FILE: &str = "task.json";
-
 /// What each task's file of malformed rows is called, before its number.
 pub(crate) const REJECTS_PREFIX: &str = "_rejects-";
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Work {
-    /// Map both sides to packed lines, and reduce those.
-    Shuffle { buckets: usize },
-    /// Join the whole of both sides, as the local runner would.
-    Alone { sizes: Sides<Estimate> },
-    /// Load all of one side, and join a share of the other with it.
-    Broadcast { held: Side },
-    /// Join each record part with the station part of the same number.
-    Merge { hash: KeyHash },
-    /// Map the records to prepared lines.
-    Prepare,
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct TaskSpec {
+    pub plan: Plan,
+    /// The stage of the plan that this job runs.
+    pub stage: usize,
+    /// The files of each input of that stage.
+    pub files: BTreeMap<usize, Vec<FileRef>>,
+    /// Whether tasks read and write the files themselves.
+    pub is_direct: bool,
+    pub output: String,
+    /// Where a task that fails leaves its error.
+    pub last_words: Option<String>,
+    /// What the names of direct tasks' parts end in.
+    pub extension: String,
+    /// The file systems that the driver could reach only through `hadoop fs`.
+    pub through_shell: BTreeSet<String>,
+    pub memory: usize,
+    pub threads: usize,
+    /// About how many map tasks there are.
+    pub maps: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,30 +44,20 @@ pub(crate) struct FileRef {
     pub size: Option<u64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Spec {
-    pub work: Work,
-    pub files: Sides<Vec<FileRef>>,
-    pub is_prepared: Sides<bool>,
-    /// Whether tasks read and write the files themselves.
-    pub is_direct: bool,
-    pub output: String,
-    /// Where a task that fails leaves its message: many clusters keep no logs that a client can fetch.
-    pub last_words: Option<String>,
-    /// What the names of direct tasks' parts end in.
-    pub extension: String,
-    /// The file systems that the driver could reach only through `hadoop fs`.
-    pub through_shell: Vec<String>,
-    pub memory: usize,
-    /// About how much each map task reads.
-    pub bytes_per_task: u64,
-    pub threads: usize,
-}
-
-/// One line of a direct job's input: all that one map task reads.
+/// One line of a direct job's input: what one map task reads of the [`shared_inputs`].
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Assignment {
     pub task: usize,
-    /// Indexes into [`Spec::files`], each with a range of bytes.
-    pub ranges: Sides<Vec<(usize, Range<u64>)>>,
+    /// Each is an input, the index of one of its files, and a range of that file's bytes.
+    pub ranges: Vec<(usize, usize, Range<u64>)>,
+}
+
+/// The inputs that the map tasks of a stage divide among them. Of any other input a task reads
+/// everything, or in a merge the parts that go with its own.
+pub(crate) fn shared_inputs(stage: &Stage) -> Vec<(Side, usize)> {
+    let mut inputs = stage.inputs();
+    if let Some(method @ (Method::Broadcast(_) | Method::Merge { .. })) = stage.method() {
+        inputs.retain(|&(side, _)| side != method.build_side());
+    }
+    inputs
 }

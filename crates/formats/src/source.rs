@@ -1,0 +1,188 @@
+//! The files of one input, with the layout that the first of them shows.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use mrjoin_rows::Result;
+use mrjoin_store::stdio::refuse_reading;
+use mrjoin_store::{Codec, InputFile, Location, Reader};
+use serde::{Deserialize, Serialize};
+
+use crate::split::Split;
+use crate::text::blocks::Origin;
+use crate::text::layout::Layout;
+use crate::text::open::TextStream;
+use crate::text::options::{InferMode, LayoutOptions};
+use crate::text::settle::{OtherNames, Survey};
+
+/// Enough to hold a small look-up table whole.
+const HEAD_BYTES: usize = 1 << 20;
+/// What text usually grows by when it is decompressed.
+const COMPRESSION_RATIO: u64 = 4;
+/// How many files of one row are passed over in search of a fuller one.
+const LONE_ROW_FILES: usize = 256;
+
+pub struct Source {
+    pub files: Vec<InputFile>,
+    pub layout: Layout,
+    /// The file that showed the layout.
+    first: TextStream<'static>,
+    /// The files before it have one row at most, and the pipes among them none.
+    first_index: usize,
+    /// Whether no other file has rows.
+    is_only: bool,
+    head: Vec<u8>,
+    /// Absent if the layout was given.
+    survey: Option<Survey>,
+}
+
+/// A guess at an input's size once it is decompressed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Estimate {
+    pub bytes: u64,
+    pub rows: u64,
+}
+
+/// Turns the decompressed bytes of a split into rows of text.
+pub(crate) trait Decoder:
+    Fn(Reader, Origin) -> Result<TextStream<'static>> + Clone + Send + 'static
+{
+}
+
+impl<F: Fn(Reader, Origin) -> Result<TextStream<'static>> + Clone + Send + 'static> Decoder for F {}
+
+impl Source {
+    pub(crate) fn infer(
+        files: Vec<InputFile>,
+        bytes_read: &Arc<AtomicU64>,
+        decode: impl Fn(Reader, Origin) -> Result<TextStream<'static>>,
+        options: &LayoutOptions,
+        mode: InferMode,
+    ) -> Result<Self> {
+        let mut survey = None;
+        let source = Self::open(files, bytes_read, &decode, &mut |first| {
+            first.read_head(HEAD_BYTES)?;
+            let found = options.survey(first, mode, &OtherNames::default())?;
+            Ok(survey.insert(found).layout.clone())
+        })?;
+        Ok(Self { survey, ..source })
+    }
+
+    pub(crate) fn with_layout(
+        files: Vec<InputFile>,
+        bytes_read: &Arc<AtomicU64>,
+        decode: impl Decoder,
+        layout: &Layout,
+    ) -> Result<Self> {
+        Self::open(files, bytes_read, &decode, &mut |_| Ok(layout.clone()))
+    }
+
+    /// Reads the layout off the file again, knowing the other side's first row.
+    pub fn survey_again(&mut self, options: &LayoutOptions, other: &OtherNames) -> Result<()> {
+        let survey = options.survey(&mut self.first, InferMode::FromSample, other)?;
+        self.head = self.first.sample(&survey.layout)?.to_vec();
+        self.layout = self.survey.insert(survey).layout.clone();
+        Ok(())
+    }
+
+    /// Opens files until one shows the layout.
+    fn open(
+        files: Vec<InputFile>,
+        bytes_read: &Arc<AtomicU64>,
+        decode: &dyn Fn(Reader, Origin) -> Result<TextStream<'static>>,
+        infer: &mut dyn FnMut(&mut TextStream) -> Result<Layout>,
+    ) -> Result<Self> {
+        refuse_reading(io::stdout(), "stdout", &files)?;
+        // One row may be the header of a part with no data, so a fuller file is looked for.
+        let (mut lone_rows, mut first_index) = (Vec::new(), 0);
+        let mut open = |index: usize| {
+            let mut opened = match files.get(index) {
+                Some(file) => decode(
+                    file.open_counted(Arc::clone(bytes_read))?,
+                    Origin::file(&file.location),
+                )?,
+                None => {
+                    TextStream::new(io::empty(), Origin::file("an empty directory"), None, false)?
+                }
+            };
+            infer(&mut opened).map(|layout| (opened, layout))
+        };
+        let (mut first, layout) = loop {
+            let (mut opened, layout) = open(first_index)?;
+            let rows = layout.splitter()?.rows(opened.sample(&layout)?, 2).len();
+            let is_last = first_index + 1 >= files.len();
+            if layout.width.is_some() {
+                let is_telling = rows + usize::from(layout.header.is_some()) > 1;
+                let cannot_wait = is_last || files[first_index].size.is_none();
+                if is_telling || cannot_wait || lone_rows.len() == LONE_ROW_FILES {
+                    break (opened, layout);
+                }
+                lone_rows.push(first_index);
+            } else if is_last {
+                let Some(&index) = lone_rows.last() else { break (opened, layout) };
+                first_index = index;
+                break open(index)?;
+            }
+            first_index += 1;
+        };
+        let is_only = first_index + 1 >= files.len() && lone_rows.is_empty();
+        first.read_head(HEAD_BYTES)?;
+        let head = first.sample(&layout)?.to_vec();
+        Ok(Self { files, layout, first, first_index, is_only, head, survey: None })
+    }
+
+    /// The name of the file that showed the layout.
+    pub fn name(&self) -> &str {
+        &self.first.origin().name
+    }
+
+    pub fn survey(&self) -> Option<&Survey> {
+        self.survey.as_ref()
+    }
+
+    /// The first data rows.
+    pub fn head(&self) -> &[u8] {
+        &self.head
+    }
+
+    /// Whether [`Self::head`] holds every row.
+    pub fn is_all_in_head(&self) -> bool {
+        self.first.is_complete() && self.is_only
+    }
+
+    /// None for a pipe that outlasts the head.
+    pub fn estimate(&self) -> Option<Estimate> {
+        let growth =
+            |file: &InputFile| if file.codec == Codec::Plain { 1 } else { COMPRESSION_RATIO };
+        let sizes = self.files.iter().map(|file| Some(file.size? * growth(file)));
+        let head_bytes = self.head.len() as u64;
+        let bytes = if self.is_all_in_head() {
+            head_bytes
+        } else {
+            sizes.sum::<Option<u64>>()?.max(head_bytes)
+        };
+        let head_rows = memchr::memchr_iter(b'\n', &self.head).count().max(1);
+        Some(Estimate {
+            bytes,
+            rows: (bytes as f64 * head_rows as f64 / head_bytes.max(1) as f64) as u64,
+        })
+    }
+
+    /// All of the rows, in the order of the files.
+    pub fn into_splits(self) -> Vec<Split> {
+        let (before, after) = self.files.split_at(self.first_index);
+        // A pipe that was passed over is empty, and cannot be opened again.
+        let mut splits: Vec<_> =
+            before.iter().filter(|file| file.size.is_some()).map(Split::whole).collect();
+        splits.push(Split::Peeked(self.first));
+        splits.extend(after.iter().skip(1).map(Split::whole));
+        splits
+    }
+}
+
+/// Whether `files` are the parts of a job's output, and not one file that `location` names.
+pub fn are_parts(location: &Location, files: &[InputFile]) -> bool {
+    let name = location.path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"part-") || !matches!(files, [only] if only.location.path == location.path)
+}

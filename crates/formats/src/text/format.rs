@@ -1,0 +1,164 @@
+//! Delimited and fixed-width text as a [`Format`].
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use mrjoin_rows::scan::Scanners;
+use mrjoin_rows::{Result, ensure};
+use mrjoin_store::{InputFile, Prefetch};
+use serde::{Deserialize, Serialize};
+
+use super::blocks::Origin;
+use super::decode::encoding_for;
+use super::feed::TextInput;
+use super::layout::Layout;
+use super::open::TextStream;
+use super::options::{InferMode, LayoutOptions};
+use super::parse::ScanSpec;
+use super::scan::Marks;
+use super::scanner::scan_text;
+use crate::format::{Format, ScanContext};
+use crate::source::{Decoder, Source};
+use crate::split::{FileRange, Split};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TextFormat {
+    /// The encoding of the files that have no byte-order mark.
+    pub encoding: Option<String>,
+    /// Whether a cut at any LF leaves whole rows, as far as a sample shows.
+    is_line_based: bool,
+}
+
+impl TextFormat {
+    /// Like [`Format::infer`], for a caller that may want defaults in place of guesses.
+    pub fn infer_as(
+        &mut self,
+        mode: InferMode,
+        files: Vec<InputFile>,
+        options: &LayoutOptions,
+        bytes_read: &Arc<AtomicU64>,
+    ) -> Result<Source> {
+        self.encoding.clone_from(&options.encoding);
+        let detects_utf16 = mode == InferMode::FromSample;
+        let decode = |bytes, origin| {
+            TextStream::new(bytes, origin, options.encoding.as_deref(), detects_utf16)
+        };
+        let source = Source::infer(files, bytes_read, decode, options, mode)?;
+        let layout = &source.layout;
+        // A byte-order mark has overruled the flag. A later split cannot see the mark, so this
+        // must hold for every file.
+        if layout.encoding.as_deref() == Some("utf-8") {
+            self.encoding.clone_from(&layout.encoding);
+        }
+        // A header shows whether each file has the same titles; data does not.
+        ensure!(
+            source.files.len() == 1
+                || layout.header.is_some()
+                || layout.skip == options.skip.unwrap_or(0),
+            "{} starts with a title; pass --skip {} if every file does, or --skip 0 to read it as data",
+            source.name(),
+            layout.skip
+        );
+        let mut marks = Marks::default();
+        marks.scan(source.head(), &layout.dialect);
+        self.is_line_based = !marks.has_quoted_breaks && !is_utf16(layout);
+        Ok(source)
+    }
+
+    /// For files whose layout a job file gives.
+    pub fn open_as(
+        &mut self,
+        layout: &Layout,
+        files: Vec<InputFile>,
+        bytes_read: &Arc<AtomicU64>,
+    ) -> Result<Source> {
+        self.encoding.clone_from(&layout.encoding);
+        Source::with_layout(files, bytes_read, self.decoder(), layout)
+    }
+
+    /// Whether Hadoop, which cuts at any LF, may cut the files.
+    pub fn is_line_based(&self) -> bool {
+        self.is_line_based
+    }
+
+    fn decoder(&self) -> impl Decoder + use<> {
+        let encoding = self.encoding.clone();
+        move |bytes, origin| TextStream::new(bytes, origin, encoding.as_deref(), true)
+    }
+}
+
+impl Format for TextFormat {
+    fn infer(
+        &mut self,
+        files: Vec<InputFile>,
+        options: &LayoutOptions,
+        bytes_read: &Arc<AtomicU64>,
+    ) -> Result<Source> {
+        self.infer_as(InferMode::FromSample, files, options, bytes_read)
+    }
+
+    fn can_split(&self, file: &InputFile) -> bool {
+        self.is_line_based && file.is_splittable()
+    }
+
+    fn scan<'a>(
+        &self,
+        splits: Vec<Split>,
+        spec: ScanSpec,
+        context: &ScanContext<'a>,
+    ) -> Result<Scanners<'a>> {
+        scan_decoded(splits, self.decoder(), spec, context)
+    }
+}
+
+/// In UTF-16 the byte of an LF can be half of another character.
+pub fn is_utf16(layout: &Layout) -> bool {
+    let encoding = layout.encoding.as_deref().and_then(|label| encoding_for(label).ok());
+    encoding.is_some_and(|encoding| encoding.name().starts_with("UTF-16"))
+}
+
+type Streams = Box<dyn Iterator<Item = Result<TextStream<'static>>> + Send>;
+
+/// Scans the text that `decode` makes of each split's bytes.
+pub(crate) fn scan_decoded<'a>(
+    splits: Vec<Split>,
+    decode: impl Decoder,
+    spec: ScanSpec,
+    context: &ScanContext<'a>,
+) -> Result<Scanners<'a>> {
+    let (mut streams, mut ranges) = (Vec::<Streams>::new(), Vec::new());
+    for split in splits {
+        let stream = match split {
+            Split::Range(range) => {
+                ranges.push(range);
+                continue;
+            }
+            Split::Stream(bytes, origin) => decode(bytes, origin),
+            Split::Peeked(stream) => Ok(stream),
+        };
+        streams.push(open_ranges(std::mem::take(&mut ranges), decode.clone(), context));
+        streams.push(Box::new(std::iter::once(stream)));
+    }
+    streams.push(open_ranges(ranges, decode, context));
+    let input = TextInput::new(spec.layout, streams.into_iter().flatten());
+    scan_text(input, spec, context.rejects, &context.resources)
+}
+
+/// Opens the ranges one at a time, apart from compressed files, which start on threads of their own.
+fn open_ranges(ranges: Vec<FileRange>, decode: impl Decoder, context: &ScanContext) -> Streams {
+    let bytes_read = Arc::clone(&context.bytes_read);
+    let open = move |file: &InputFile, range: &FileRange| match range.is_whole() {
+        true => file.open_counted(Arc::clone(&bytes_read)),
+        false => file.open_lines(range.range.clone()),
+    };
+    let files = ranges.into_iter().map(|range| Ok((range.file.clone(), range)));
+    let prefetch = Prefetch::new(context.resources.threads, context.resources.memory);
+    Box::new(prefetch.open_all(files, open).map(move |opened| {
+        let (_, range, bytes) = opened?;
+        if range.is_whole() {
+            decode(bytes, Origin::file(range.name))
+        } else {
+            decode(bytes, Origin::split(range.name, range.range.start))
+        }
+    }))
+}

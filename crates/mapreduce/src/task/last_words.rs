@@ -1,0 +1,34 @@
+//! How a task that fails tells the driver why.
+//!
+//! Many clusters keep no logs that a client can fetch, so the task writes its error to a file as
+//! JSON. Where that would take a JVM, the same JSON goes into its log.
+
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::{Error, ErrorKind, error};
+use mrjoin_store::Location;
+
+const LOG_MARK: &str = "mrjoin failure: ";
+
+/// The first task's file stays. A task that cannot write one still has its message in its log.
+pub(crate) fn leave(error: &Error, file: Option<Location>) {
+    let json = serde_json::to_string(error).expect("an error has only string keys");
+    match file {
+        Some(file) => drop(file.write(json.as_bytes())),
+        None => log::error!("{LOG_MARK}{json}"),
+    }
+}
+
+pub(crate) fn in_file(file: &Location) -> Option<Error> {
+    parse(&file.read().ok()?)
+}
+
+pub(crate) fn in_log(log: &str) -> Option<Error> {
+    log.lines().find_map(|line| parse(line.strip_prefix(LOG_MARK)?.as_bytes()))
+}
+
+fn parse(json: &[u8]) -> Option<Error> {
+    let error: Error = serde_json::from_slice(json).ok()?;
+    // A task's own stdout may have closed, but that of the driver has not.
+    let kind = if error.kind() == ErrorKind::ClosedPipe { ErrorKind::Io } else { error.kind() };
+    Some(Error::new(kind, printable(error.to_string())))
+}

@@ -1,0 +1,33 @@
+//! Everything that a task knows.
+
+use mrjoin_plan::plan::Stage;
+use mrjoin_rows::{Context, Result};
+use mrjoin_store::Location;
+use mrjoin_store::reach::through_shell;
+use mrjoin_store::url::Url;
+use mrjoin_streaming::task::Task;
+
+use super::spec::TaskSpec;
+
+pub(super) struct Setting {
+    pub spec: TaskSpec,
+    pub task: Task,
+}
+
+impl Setting {
+    pub fn stage(&self) -> &Stage {
+        &self.spec.plan.stages[self.spec.stage]
+    }
+
+    pub fn locate(&self, url: &str) -> Result<Location> {
+        match Url::parse(url) {
+            Some(url) if self.spec.through_shell.contains(&url.prefix()) => through_shell(url),
+            _ => mrjoin_store::hdfs::locate(url.as_ref()),
+        }
+    }
+
+    pub fn partition(&self) -> Result<usize> {
+        let number = self.task.setting("mapreduce.task.partition").and_then(|it| it.parse().ok());
+        number.context("Hadoop did not give this task a number")
+    }
+}

@@ -1,0 +1,155 @@
+//! What a query would do, without doing it.
+
+use std::ffi::OsStr;
+use std::{env, fmt};
+
+use mrjoin_formats::text::select::list;
+use mrjoin_mapreduce::wire::packed_partition_of;
+use mrjoin_plan::describe::describe;
+use mrjoin_plan::open::{Goal, OpenQuery, Table};
+use mrjoin_plan::plan::{Join, Method, Plan};
+use mrjoin_plan::query::Query;
+use mrjoin_plan::skew::Skew;
+use mrjoin_rows::partition::partition_of;
+use mrjoin_rows::side::Side;
+use mrjoin_rows::strings::printable;
+use mrjoin_rows::units::{counted, size};
+use mrjoin_rows::{Result, bail};
+use mrjoin_store::reach::Access;
+
+use crate::options::Options;
+use crate::planned::Planned;
+
+/// A plan with the evidence for it. It prints as `mrjoin explain` does.
+pub struct Explanation {
+    plan: Plan,
+    /// Each is some lines of text.
+    sections: Vec<Vec<String>>,
+}
+
+impl Explanation {
+    /// How a join would be done, or `None` if the query is no join.
+    pub fn strategy(&self) -> Option<Strategy> {
+        self.plan.last().method().map(Method::strategy)
+    }
+
+    /// The plan as tasks are given it. Its form may change with any release.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(&self.plan).expect("a plan has only string keys")
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sections: Vec<_> = self.sections.iter().map(|lines| lines.join("\n") + "\n").collect();
+        f.write_str(&sections.join("\n"))
+    }
+}
+
+/// Plans `query` as [`run`](crate::run) would for an `output` at this path, or for a stream. It reads
+/// samples of the inputs, and writes no output.
+pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Result<Explanation> {
+    let Planned { query, plan, resources, submission, .. } =
+        Planned::new(query, output, Access::Look, options)?;
+    let mut sections = Vec::new();
+    for (side, input) in plan.last().inputs() {
+        sections.push(explain_input(side, &query.tables[plan.origin_of(input)])?);
+    }
+
+    let mut lines = explain_stages(&plan, options.runner);
+    let script = submission.map(|submission| script(&submission, &plan)).transpose()?;
+    match &script {
+        Some(script) => {
+            lines.extend([format!("I/O: {}", script.io), format!("  because {}", script.io_reason)])
+        }
+        None => lines.push(format!(
+            "  within {} of memory, on {}",
+            size(resources.memory as u64),
+            counted(resources.threads as u64, "thread")
+        )),
+    }
+    sections.push(lines);
+
+    if let Some(join) = plan.last().join() {
+        let skew =
+            Skew::sample(&join.job, Side::Right, &query.tables[plan.origin_of(join.inputs.right)])?;
+        sections.push(skew.heaviest_keys());
+        if let Method::Shuffle { reducers, buckets } = join.method {
+            sections
+                .push(skew.load_chart(reducers, |key| packed_partition_of(key, buckets, reducers)));
+        } else if script.is_none() {
+            let reducers = options.reducers.map_or(resources.threads, usize::from);
+            sections.push(skew.load_chart(reducers, |key| partition_of(key, reducers)));
+        }
+    }
+    if let Some(script) = script {
+        sections.push([vec!["Commands, for bash:".to_owned()], script.commands].concat());
+    }
+    Ok(Explanation { plan, sections })
+}
+
+/// The job file of a join, which carries its options and both layouts to the [filters](crate::filter).
+pub fn job_file(query: &Query) -> Result<String> {
+    match OpenQuery::new(query, None, Runner::Local, &env::temp_dir())?.goal {
+        Goal::Join(job) => Ok(job.to_json()),
+        Goal::Prepare(_) => bail!(Usage: "only a join has a job file"),
+    }
+}
+
+fn explain_stages(plan: &Plan, runner: Runner) -> Vec<String> {
+    let mut lines = Vec::new();
+    for stage in &plan.stages {
+        lines.push(match stage.join() {
+            Some(Join { job, method, .. }) => format!(
+                "Strategy: {}, with the {runner} runner ({} join)",
+                method.strategy(),
+                job.output_options.how
+            ),
+            None => format!("Stage: {}", plan.title(stage)),
+        });
+        lines.push(format!("  because {}", stage.reason));
+    }
+    lines
+}
+
+fn explain_input(side: Side, Table { input, source }: &Table) -> Result<Vec<String>> {
+    let layout = &source.layout;
+    let files = match &source.files[..] {
+        [only] => only.location.to_string(),
+        inputs => counted(inputs.len() as u64, "file"),
+    };
+    let amount = input.estimate.map_or("size unknown".to_owned(), |it| {
+        format!(
+            "{}{} in {}",
+            if source.is_all_in_head() { "" } else { "about " },
+            counted(it.rows, "row"),
+            size(it.bytes)
+        )
+    });
+    let names = layout.names();
+    let column = |&column: &usize| match &names {
+        Some(names) => format!("{} ({})", column + 1, printable(&*names[column])),
+        None => (column + 1).to_string(),
+    };
+    let key: Vec<_> = layout.key_columns()?.iter().map(column).collect();
+    let mut lines = vec![
+        format!("The {side}: {files}, {amount}"),
+        format!("  layout:  {}", describe(layout)),
+        format!(
+            "  columns: {}",
+            names.as_deref().map_or(layout.width.unwrap_or(0).to_string(), list)
+        ),
+        format!("  key:     {}", key.join(", ")),
+    ];
+    lines.extend(
+        layout.columns.iter().map(|columns| format!("  carried: {}", printable(&*columns.0))),
+    );
+    lines.extend(
+        input
+            .format
+            .manifest()
+            .iter()
+            .map(|it| format!("  prepared in {}", counted(it.partitions as u64, "partition"))),
+    );
+    Ok(lines)
+}

@@ -1,0 +1,33 @@
+//! What this machine, or the container on it, has to offer.
+
+use mrjoin_mapreduce::jobs::TASK_MEMORY;
+use mrjoin_rows::resources::Resources;
+use rustix::process::{Resource, getrlimit};
+use sysinfo::System;
+
+use crate::cgroup;
+
+/// A filter is limited by its reading and writing beyond this.
+const FILTER_THREADS: usize = 4;
+
+pub fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Half of the memory, or of the lowest limit on it. It ignores what is free at the moment, so that
+/// every run makes the same plan.
+pub fn memory() -> usize {
+    let mut system = System::new();
+    system.refresh_memory();
+    // Memory is reserved before it is used, which `ulimit -v` counts.
+    let address_space =
+        [Resource::As, Resource::Data].map(|limit| getrlimit(limit).current.map(|bytes| bytes / 2));
+    let limits =
+        [Some(system.total_memory()), cgroup::memory_limit()].into_iter().chain(address_space);
+    (limits.flatten().filter(|&bytes| bytes > 0).min().unwrap_or(1 << 30) / 2) as usize
+}
+
+/// For a mapper or a reducer. A task has one core; a filter in a pipe may use a few.
+pub fn filter_resources(is_task: bool) -> Resources {
+    Resources::new(TASK_MEMORY, if is_task { 1 } else { threads().min(FILTER_THREADS) })
+}

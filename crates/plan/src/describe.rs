@@ -1,0 +1,54 @@
+//! A layout in a few words, for the summary and for `explain`.
+
+use mrjoin_formats::text::dialect::{Dialect, Shape};
+use mrjoin_formats::text::escape::Escape;
+use mrjoin_formats::text::key::KeyType;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::units::counted;
+
+/// How a side was read, in a few words.
+pub fn describe(layout: &Layout) -> String {
+    if layout.width.is_none() {
+        return "empty".to_owned();
+    }
+    let dialect = &layout.dialect;
+    let mut parts = vec![match &dialect.shape {
+        fixed @ Shape::Fixed(_) => fixed.to_string(),
+        shape => format!("delimiter {shape}"),
+    }];
+    let has_unusual_quotes = dialect.quotes != Dialect::new(dialect.shape.clone(), None).quotes;
+    let features = [
+        (dialect.skips_spaces, "spaces after it dropped"),
+        (has_unusual_quotes, if dialect.quotes { "quotes" } else { "no quotes" }),
+        (dialect.escape != Escape::None, "backslash escapes"),
+        (!dialect.keeps_returns, "CR ends a line"),
+    ];
+    parts.extend(features.into_iter().filter(|(has, _)| *has).map(|(_, words)| words.to_owned()));
+    parts.extend(
+        dialect.comment.iter().map(|mark| format!("comments start with {}", excerpt(&**mark))),
+    );
+    parts.extend(layout.encoding.clone());
+    parts.extend((layout.skip > 0).then(|| counted(layout.skip as u64, "title line")));
+    parts.push(
+        if layout.header.is_some() { "first row is a header" } else { "first row is data" }
+            .to_owned(),
+    );
+    parts.extend(layout.pads_from.map(|_| "short rows padded".to_owned()));
+    format!("{}; key {}", parts.join(", "), describe_key(layout))
+}
+
+/// Each part's column, and how it is read unless as text.
+fn describe_key(layout: &Layout) -> String {
+    let names = layout.names().unwrap_or_default();
+    let part = |(part, column): (usize, usize)| {
+        let name = names.get(column).filter(|name| !name.is_empty());
+        let name = name.map_or(format!("column {}", column + 1), |name| excerpt(&**name));
+        match layout.key_type(part) {
+            KeyType::Words => name,
+            key_type => format!("{name} as {key_type}"),
+        }
+    };
+    let columns = layout.key_columns().unwrap_or_default().into_iter().enumerate();
+    columns.map(part).collect::<Vec<_>>().join(" and ")
+}

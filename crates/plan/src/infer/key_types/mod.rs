@@ -1,0 +1,154 @@
+//! Compares the sides' first keys, and decides for each part of the key how it matches.
+
+mod checks;
+mod dates;
+mod overlap;
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::source::Source;
+use mrjoin_formats::text::key::number::{Point, is_integer, without_zero_fraction};
+use mrjoin_formats::text::key::sample::{Column, key_columns, points};
+use mrjoin_formats::text::key::{KeyType, without_leading_zeros};
+use mrjoin_formats::text::options::{KeyKind, LayoutOptions};
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::{Result, ensure};
+
+use self::overlap::Overlap;
+
+const COMPARED_ROWS: usize = 5000;
+
+pub fn infer(
+    sources: &mut Sides<Source>,
+    options: &Sides<LayoutOptions>,
+    key_options: &KeyOptions,
+) -> Result<()> {
+    let mut columns = Sides::try_new(|side| {
+        key_columns(&sources[side].layout, sources[side].head(), COMPARED_ROWS)
+    })?;
+    let mut types = Sides::new(|side| sources[side].layout.key_types.clone());
+    for part in 0..columns.left.len().min(columns.right.len()) {
+        let cells = Sides::new(|side| std::mem::take(&mut columns[side][part]));
+        let is_whole =
+            Sides::new(|side| sources[side].is_all_in_head() && cells[side].len() < COMPARED_ROWS);
+        let names = Sides::new(|side| sources[side].name());
+        let comparison = Comparison { cells, is_whole, names, options, key_options };
+        let kind = options.left.key_kind(part).or(options.right.key_kind(part));
+        let chosen = comparison.choose(kind, Sides::new(|side| types[side][part].clone()))?;
+        (types.left[part], types.right[part]) = (chosen.left, chosen.right);
+    }
+    (sources.left.layout.key_types, sources.right.layout.key_types) = (types.left, types.right);
+    Ok(())
+}
+
+/// One part of the key.
+struct Comparison<'a> {
+    cells: Sides<Column<'a>>,
+    /// Whether a side has no other keys.
+    is_whole: Sides<bool>,
+    names: Sides<&'a str>,
+    options: &'a Sides<LayoutOptions>,
+    key_options: &'a KeyOptions,
+}
+
+impl Comparison<'_> {
+    /// `own` are the types that each side has on its own.
+    fn choose(&self, kind: Option<KeyKind>, own: Sides<KeyType>) -> Result<Sides<KeyType>> {
+        let either_is = |test: fn(&KeyType) -> bool| test(&own.left) || test(&own.right);
+        let kind = kind
+            .or(either_is(|it| matches!(it, KeyType::Date(_))).then_some(KeyKind::Date))
+            .or(either_is(|it| matches!(it, KeyType::Number(_))).then_some(KeyKind::Number));
+        match kind {
+            Some(KeyKind::Text) => Ok(Sides::new(|_| KeyType::Words)),
+            Some(KeyKind::Number) => {
+                let points =
+                    self.best_points().map_or(Sides::new(|_| Point::Dot), |(points, _)| points);
+                Ok(Sides::new(|side| KeyType::Number(points[side])))
+            }
+            Some(KeyKind::Date) => Sides::try_new(|side| match &own[side] {
+                dated @ KeyType::Date(_) => Ok(dated.clone()),
+                _ => self.date_format(side).map(KeyType::Date),
+            }),
+            None => self.infer_types(own),
+        }
+    }
+
+    fn infer_types(&self, mut own: Sides<KeyType>) -> Result<Sides<KeyType>> {
+        if !own.left.meets(&own.right) {
+            let has_keys = Side::BOTH.iter().all(|&side| !self.cells[side].is_empty());
+            let fitting = if has_keys { KeyType::Figures } else { KeyType::Integers };
+            own = Sides::new(|side| match &own[side] {
+                KeyType::Words if has_keys => KeyType::Words,
+                _ if self.cells[side].is_empty() || own[side] == KeyType::Integers => {
+                    fitting.clone()
+                }
+                other => other.clone(),
+            });
+        }
+        let all = || self.cells.left.iter().chain(&self.cells.right);
+        let Some(len) = all().next().map(|cell| cell.len()) else { return Ok(own) };
+        let is_plain = |cell: &Cow<[u8]>| is_integer(cell) && cell[0] != b'0';
+        // Most keys are whole numbers in one spelling.
+        if all().all(is_plain) || all().all(|cell| is_integer(cell) && cell.len() == len) {
+            return Ok(own);
+        }
+        self.check_encodings()?;
+        self.check_rounding()?;
+        if let Some(formats) = self.dates()? {
+            return Ok(Sides::new(|side| KeyType::Date(formats[side].clone())));
+        }
+        let are_integers = own.left == KeyType::Integers;
+        if !are_integers && let Some(points) = self.numbers()? {
+            return Ok(Sides::new(|side| KeyType::Number(points[side])));
+        }
+        self.check_case_and_zeros(are_integers)?;
+        self.check_punctuation(are_integers)?;
+        Ok(own)
+    }
+
+    /// Each side's decimal point, if the sides spell numbers differently.
+    fn numbers(&self) -> Result<Option<Sides<Point>>> {
+        let Some((points, overlap)) = self.best_points() else { return Ok(None) };
+        ensure!(
+            !(overlap.collides && overlap.near > 0),
+            "cannot tell whether keys are numbers or text: the sides spell a number differently \
+             ({}), and one side has two spellings of one; pass --key-type number or --key-type text",
+            overlap.shown()
+        );
+        // The first rows of two large files may have no key in common.
+        let has_point_zero = |side: Side| {
+            self.cells[side].iter().any(|it| without_zero_fraction(it).len() < it.len())
+        };
+        let has_integers = |side: Side| self.cells[side].iter().any(|it| is_integer(it));
+        let styles_differ =
+            Side::BOTH.iter().any(|&side| has_point_zero(side) && has_integers(side.other()));
+        Ok((overlap.near > 0 || (styles_differ && !overlap.collides)).then_some(points))
+    }
+
+    /// The points with which the most keys match, if both sides hold numbers.
+    fn best_points(&self) -> Option<(Sides<Point>, Overlap)> {
+        let choices = Sides::new(|side| {
+            let has_signs = self.cells[side].iter().any(|cell| cell.find_byteset(b".,").is_some());
+            points(&self.cells[side])
+                .into_iter()
+                .take(if has_signs { 2 } else { 1 })
+                .collect::<Vec<_>>()
+        });
+        let pairs = choices
+            .left
+            .iter()
+            .flat_map(|&left| choices.right.iter().map(move |&right| Sides { left, right }));
+        let tried = pairs.map(|points| {
+            let overlap = Overlap::new(&self.cells, |side, cell| {
+                // `12e3` is far more often an id than a number.
+                let is_id =
+                    cell.find_byteset(b"eE").is_some() && cell.find_byteset(b".+-").is_none();
+                Some((without_leading_zeros(cell), points[side].shortest(cell).filter(|_| !is_id)?))
+            });
+            (points, overlap)
+        });
+        tried.min_by_key(|(_, overlap)| usize::MAX - overlap.exact - overlap.near)
+    }
+}

@@ -1,0 +1,250 @@
+//! Settles what takes both sides to know: their headers, the key, and how keys match.
+
+mod key_types;
+
+use bstr::ByteSlice;
+use mrjoin_formats::options::{KeyOptions, OutputFormat};
+use mrjoin_formats::source::Source;
+use mrjoin_formats::text::cell::Cells;
+use mrjoin_formats::text::fields::trim;
+use mrjoin_formats::text::key::sample::{Column, key_columns, own_types};
+use mrjoin_formats::text::layout::{Dispute, Layout};
+use mrjoin_formats::text::options::{InferMode, LayoutOptions};
+use mrjoin_formats::text::select::{Selector, list, loose, matching};
+use mrjoin_formats::text::settle::Verdict;
+use mrjoin_rows::side::{JoinKind, Side, Sides};
+use mrjoin_rows::strings::{Text, excerpt};
+use mrjoin_rows::{Result, bail, ensure};
+
+pub struct Pairing<'a> {
+    pub options: &'a Sides<LayoutOptions>,
+    pub key_options: &'a KeyOptions,
+    pub how: JoinKind,
+    /// The output's, if the user has chosen it.
+    pub format: Option<OutputFormat>,
+}
+
+/// For a side that is read without the other.
+pub fn infer_alone(source: &mut Source, options: &LayoutOptions) -> Result<()> {
+    let doubt = source.survey().and_then(|survey| survey.doubt.as_ref());
+    if let Some(doubt) = doubt.filter(|doubt| doubt.always_matters) {
+        bail!("{}", doubt.message);
+    }
+    if source.layout.key_types.is_empty() {
+        let types = own_types(options, &source.layout, source.head(), InferMode::FromSample);
+        source.layout.key_types = types?;
+    }
+    Ok(())
+}
+
+impl Pairing<'_> {
+    /// Completes the layouts of `sources`, and returns the output's format.
+    pub fn infer(&self, sources: &mut Sides<Source>) -> Result<OutputFormat> {
+        let only_share_a_name = self.find_headers(sources)?;
+        self.choose_key(sources)?;
+        let has_names = Side::BOTH.iter().any(|&side| sources[side].layout.names().is_some());
+        let format =
+            self.format.unwrap_or(if has_names { OutputFormat::Csv } else { OutputFormat::Text });
+        // In a table of pairs, two first rows with one key make the same line, headers or not.
+        ensure!(
+            !only_share_a_name
+                || (matches!(format, OutputFormat::Csv | OutputFormat::Tsv)
+                    && self.how.gives_pairs()),
+            "{} and {}: cannot tell whether their first rows, which share a word, are headers or \
+             data; pass --header or --no-header",
+            sources.left.name(),
+            sources.right.name()
+        );
+        for side in Side::BOTH {
+            infer_alone(&mut sources[side], &self.options[side])?;
+            self.check_doubt(sources, side)?;
+            let disputes = self.disputes(sources, side, only_share_a_name)?;
+            let guesses = &mut sources[side.other()].layout.guesses;
+            guesses.disputes = disputes;
+            // Text shows cells as they are written, so it comes out alike in any dialect.
+            guesses.has_no_quoting &= format.is_table();
+            guesses.has_no_escapes &= format.is_table();
+        }
+        key_types::infer(sources, self.options, self.key_options)?;
+        Ok(format)
+    }
+
+    /// Lets each side's first row speak for the other's. True if two rows became headers on no
+    /// other ground.
+    fn find_headers(&self, sources: &mut Sides<Source>) -> Result<bool> {
+        let first_names = Sides::new(|side| first_names(&sources[side]));
+        for side in Side::BOTH {
+            let is_open = sources[side]
+                .survey()
+                .is_some_and(|survey| survey.verdict != Verdict::Header || survey.doubt.is_some());
+            // The second side learns what the first has just become.
+            let mut other = self::first_names(&sources[side.other()]);
+            other.are_sure &= first_names[side.other()].are_sure;
+            if is_open && self.options[side].header.is_none() && !other.names.is_empty() {
+                sources[side].survey_again(&self.options[side], &other)?;
+            }
+        }
+        Ok(Side::BOTH.iter().all(|&side| {
+            let is_bare = sources[side]
+                .survey()
+                .is_some_and(|it| it.verdict == Verdict::Header && !it.looks_like_names);
+            is_bare && !first_names[side].are_sure
+        }))
+    }
+
+    /// With no flag for it, the key is a first column whose name the other side has too.
+    fn choose_key(&self, sources: &mut Sides<Source>) -> Result<()> {
+        let names = Sides::new(|side| sources[side].layout.names());
+        let Sides { left: Some(left), right: Some(right) } = names else {
+            return Ok(());
+        };
+        let is_said =
+            |side: Side| self.options[side].key.is_some() || sources[side].layout.width.is_none();
+        if Side::BOTH.into_iter().any(is_said) {
+            return Ok(());
+        }
+        let names = Sides { left, right };
+        let column_of = |side: Side, name: &Text| matching(&names[side], name).first().copied();
+        // A prepared side has the key that it was given then.
+        let is_keyed = |side: &Side| sources[*side].layout.key != Layout::default().key;
+        let key: Vec<Text> = match Side::BOTH.into_iter().filter(is_keyed).collect::<Vec<_>>()[..] {
+            [] => self.shared_key(sources, &names)?.into_iter().collect(),
+            [side] => sources[side]
+                .layout
+                .key_columns()?
+                .iter()
+                .map(|&at| names[side][at].clone())
+                .collect(),
+            _ => Vec::new(),
+        };
+        for side in Side::BOTH.into_iter().filter(|side| !is_keyed(side)).collect::<Vec<_>>() {
+            let numbers = key.iter().map(|name| Some((column_of(side, name)? + 1).to_string()));
+            let numbers = numbers.collect::<Option<Vec<_>>>().unwrap_or_default().join(",");
+            if !["", "1"].contains(&&*numbers) {
+                let layout = &mut sources[side].layout;
+                (layout.key, layout.key_types) = (Selector((&numbers).into()), Vec::new());
+            }
+        }
+        Ok(())
+    }
+
+    /// None for the first column of each side.
+    fn shared_key(
+        &self,
+        sources: &Sides<Source>,
+        names: &Sides<Vec<Text>>,
+    ) -> Result<Option<Text>> {
+        let is_index = |name: &Text| name.is_empty() || name.starts_with(b"Unnamed: ");
+        let loosely = Sides::new(|side| {
+            names[side].iter().map(|name| loose(name)).collect::<foldhash::HashSet<_>>()
+        });
+        let is_shared = |name: &&Text| {
+            !is_index(name) && Side::BOTH.iter().all(|&side| loosely[side].contains(&loose(name)))
+        };
+        let first =
+            |side: Side| names[side].iter().take(2).find(|name| !is_index(name)).filter(is_shared);
+        match (first(Side::Left), first(Side::Right)) {
+            (Some(one), Some(other)) if loose(one) == loose(other) => return Ok(Some(one.clone())),
+            (Some(name), None) | (None, Some(name)) => return Ok(Some(name.clone())),
+            _ => {}
+        }
+        let shared: Vec<_> = names.left.iter().filter(is_shared).cloned().collect();
+        ensure!(
+            shared.is_empty(),
+            "cannot tell which column is the key: {} and {} both have {}; pass --key NAME, or \
+             --station-key and --record-key",
+            sources.left.name(),
+            sources.right.name(),
+            list(&shared)
+        );
+        for side in Side::BOTH.into_iter().filter(|&side| is_index(&names[side][0])) {
+            let source = &sources[side];
+            let index = &key_columns(&source.layout, source.head(), 100)?[0];
+            let counts_from = |start: usize| {
+                (start..).zip(index).all(|(at, cell)| **cell == *at.to_string().as_bytes())
+            };
+            ensure!(
+                index.is_empty() || !(counts_from(0) || counts_from(1)),
+                "{}: the first column only numbers the rows; name the key with {}{}",
+                source.name(),
+                self.options[side].flag("key"),
+                self.options[side].for_both("--key")
+            );
+        }
+        Ok(None)
+    }
+
+    /// A header that is read as data matches nothing, which only some joins show.
+    fn check_doubt(&self, sources: &Sides<Source>, side: Side) -> Result<()> {
+        let (source, other) = (&sources[side], &sources[side.other()]);
+        let doubt = source.survey().and_then(|survey| survey.doubt.as_ref());
+        let Some(doubt) = doubt.filter(|_| self.how.keeps_alone(side, false)) else {
+            return Ok(());
+        };
+        let key = key_of(&doubt.row, &source.layout)?.unwrap_or_default();
+        let columns = key_columns(&other.layout, other.head(), other.head().len())?;
+        let bare = |cell: &[u8]| loose(cell.trim_start_with(|character| character == '0'));
+        let is_known = |(part, column): (&Text, &Column)| {
+            let part = bare(part);
+            column.iter().any(|cell| bare(cell) == part)
+        };
+        ensure!(!key.is_empty() && key.iter().zip(&columns).all(is_known), "{}", doubt.message);
+        Ok(())
+    }
+
+    /// The keys that, on the other side, would show a title or the header of `side` to be data.
+    fn disputes(&self, sources: &Sides<Source>, side: Side, is_bare: bool) -> Result<Vec<Dispute>> {
+        let (source, other) = (&sources[side], &sources[side.other()].layout);
+        let other_names = other.names().unwrap_or_default();
+        let other_key: Vec<_> = other
+            .key_columns()?
+            .iter()
+            .map(|&at| other_names.get(at).map(|it| loose(it)))
+            .collect();
+        let (mut disputes, flag) = (Vec::new(), |name| self.options[side].flag(name));
+        for cells in source.survey().iter().flat_map(|survey| &survey.guessed_away) {
+            let Some(key) =
+                key_of(cells, &source.layout)?.filter(|key| key.len() == other_key.len())
+            else {
+                continue;
+            };
+            if !is_bare && key.iter().map(|part| Some(loose(part))).eq(other_key.iter().cloned()) {
+                continue;
+            }
+            let message = format!(
+                "{}: cannot tell whether {} is a header, a title or data, as the {} have its key \
+                 too; pass {} {} {} if it is no data, or {} {} 0",
+                source.name(),
+                excerpt(bstr::join(",", cells)),
+                side.other(),
+                flag(if source.layout.header.is_some() { "header" } else { "no-header" }),
+                flag("skip"),
+                source.layout.skip,
+                flag("no-header"),
+                flag("skip"),
+            );
+            disputes.push(Dispute { key, message });
+        }
+        Ok(disputes)
+    }
+}
+
+/// The first row of `source`, unless it is known to be data.
+fn first_names(source: &Source) -> OtherNames {
+    match (source.layout.names(), source.survey()) {
+        (Some(names), _) => {
+            OtherNames { names: names.iter().map(|name| loose(name)).collect(), are_sure: true }
+        }
+        (None, Some(survey)) if survey.verdict != Verdict::Data => OtherNames {
+            names: survey.first_row.iter().map(|name| loose(name)).collect(),
+            are_sure: false,
+        },
+        _ => OtherNames::default(),
+    }
+}
+
+fn key_of(cells: &Cells, layout: &Layout) -> Result<Option<Vec<Text>>> {
+    let part =
+        |column: usize| Some(trim(cells.get(column)?)).filter(|it| !it.is_empty()).map(Text::from);
+    Ok(layout.key_columns()?.into_iter().map(part).collect())
+}

@@ -1,0 +1,195 @@
+//! Finds the files of a query, and infers how to read them.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::registry::InputFormat;
+use mrjoin_formats::source::{Estimate, Source, are_parts};
+use mrjoin_formats::text::options::LayoutOptions;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::{ErrorKind, Result, ensure};
+use mrjoin_store::reach::Access;
+use mrjoin_store::{
+    InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
+};
+
+use crate::infer::{Pairing, infer_alone};
+use crate::job::Job;
+use crate::plan::PlanInput;
+use crate::query::{Input, JoinOptions, Operation, Query, Runner, with_order};
+
+/// A query whose inputs have been opened, and whose layouts are final.
+pub struct OpenQuery {
+    /// In the order of the query's inputs.
+    pub tables: Vec<Table>,
+    pub goal: Goal,
+    pub max_bad_rows: u64,
+    /// The versions that the files had before any row was read.
+    pub snapshot: Snapshot,
+    /// The stored bytes that have been read from all inputs.
+    pub bytes_read: Arc<AtomicU64>,
+    /// Copies of pipes, which go when these are dropped.
+    pub spools: Vec<ScratchDir>,
+}
+
+pub enum Goal {
+    Join(Box<Job>),
+    Prepare(KeyOptions),
+}
+
+/// An open input: what a plan knows of it, and its files.
+pub struct Table {
+    pub input: PlanInput,
+    pub source: Source,
+}
+
+impl OpenQuery {
+    /// `output` is the path of the result, whose extension may choose its format.
+    pub fn new(
+        query: &Query,
+        output: Option<&OsStr>,
+        runner: Runner,
+        temp_dir: &Path,
+    ) -> Result<Self> {
+        let mut opener = Opener {
+            runner,
+            temp_dir,
+            snapshot: Snapshot::default(),
+            bytes_read: Arc::default(),
+            spools: Vec::new(),
+        };
+        let (tables, goal) = match &query.operation {
+            Operation::Join(inputs, options) => opener.open_join(query, inputs, options, output)?,
+            Operation::Prepare(input) => opener.open_alone(query, input)?,
+        };
+        let Opener { snapshot, bytes_read, spools, .. } = opener;
+        Ok(Self { tables, goal, max_bad_rows: query.max_bad_rows, snapshot, bytes_read, spools })
+    }
+
+    /// The files of each input.
+    pub fn files(&self) -> Vec<Vec<InputFile>> {
+        self.tables.iter().map(|table| table.source.files.clone()).collect()
+    }
+}
+
+struct Opener<'a> {
+    runner: Runner,
+    temp_dir: &'a Path,
+    snapshot: Snapshot,
+    bytes_read: Arc<AtomicU64>,
+    spools: Vec<ScratchDir>,
+}
+
+/// An input whose files are known, but have not been read.
+struct Listing {
+    name: String,
+    files: Vec<InputFile>,
+    format: InputFormat,
+    options: LayoutOptions,
+}
+
+impl Opener<'_> {
+    fn open_join(
+        &mut self,
+        query: &Query,
+        inputs: &Sides<Input>,
+        options: &JoinOptions,
+        output: Option<&OsStr>,
+    ) -> Result<(Vec<Table>, Goal)> {
+        let format = options.format_for(output)?;
+        let mut listings = Sides::try_new(|side| {
+            let layout = with_order(&inputs[side].layout, side, &query.key_options);
+            self.list(&inputs[side].path, LayoutOptions { side: Some(side.singular()), ..layout })
+        })?;
+        refuse_shared_stream(listings.left.files.iter().chain(&listings.right.files))
+            .map_err(|error| error.with_kind(ErrorKind::Usage))?;
+
+        // Prepared sides bring their key rules with them, as far as they agree.
+        let mut key_options = query.key_options.clone();
+        let manifests: Vec<_> =
+            Side::BOTH.iter().filter_map(|&side| listings[side].format.manifest()).collect();
+        if !manifests.is_empty() {
+            key_options.ignore_case |= manifests.iter().all(|it| it.ignore_case);
+            key_options.ignore_leading_zeros |= manifests.iter().all(|it| it.ignore_leading_zeros);
+        }
+
+        let mut sources = Sides::try_new(|side| self.infer(&mut listings[side]))?;
+        let layout_options = Sides::new(|side| listings[side].options.clone());
+        let pairing = Pairing {
+            options: &layout_options,
+            key_options: &key_options,
+            how: options.kind,
+            format,
+        };
+        let format = pairing.infer(&mut sources)?;
+
+        let layouts = Sides::new(|side| sources[side].layout.clone());
+        let mut job = Job::new(layouts, key_options, options.resolve(format))?;
+        job.max_bad_rows = query.max_bad_rows;
+        job.sorted = options.sorted;
+        let tables =
+            vec![listings.left.into_table(sources.left), listings.right.into_table(sources.right)];
+        Ok((tables, Goal::Join(Box::new(job))))
+    }
+
+    fn open_alone(&mut self, query: &Query, input: &Input) -> Result<(Vec<Table>, Goal)> {
+        ensure!(
+            query.key_options.order_by.is_none(),
+            Usage: "parts are sorted by their key alone; give --order-by to the join"
+        );
+        let mut listing = self.list(&input.path, input.layout.clone())?;
+        refuse_shared_stream(&listing.files)?;
+        let mut source = self.infer(&mut listing)?;
+        infer_alone(&mut source, &listing.options)?;
+        Ok((vec![listing.into_table(source)], Goal::Prepare(query.key_options.clone())))
+    }
+
+    fn list(&mut self, path: &OsStr, options: LayoutOptions) -> Result<Listing> {
+        let location = self.runner.locate(path, Access::Read)?;
+        let files = expand(&location)?;
+        self.snapshot.extend(Snapshot::take(&files)?);
+        Ok(Listing {
+            name: location.to_string(),
+            format: InputFormat::detect(&location, &files)?,
+            options: LayoutOptions { may_be_empty: are_parts(&location, &files), ..options },
+            files,
+        })
+    }
+
+    fn infer(&mut self, listing: &mut Listing) -> Result<Source> {
+        let mut files = std::mem::take(&mut listing.files);
+        for file in &mut files {
+            // Tasks cannot share a pipe.
+            if file.size.is_none() && self.runner != Runner::Local {
+                *file = self.spool(file)?;
+            }
+        }
+        listing.format.get_mut().infer(files, &listing.options, &self.bytes_read)
+    }
+
+    fn spool(&mut self, pipe: &InputFile) -> Result<InputFile> {
+        let directory = ScratchDir::create(&Location::local(self.temp_dir))?;
+        let copy = directory.location().join("stdin");
+        let mut file = PartFile::create(&copy)?;
+        io::copy(&mut pipe.open()?, &mut file)?;
+        file.finish()?;
+        self.spools.push(directory);
+        Ok(expand(&copy)?.remove(0))
+    }
+}
+
+impl Listing {
+    fn into_table(self, source: Source) -> Table {
+        let estimate = match self.format.manifest() {
+            Some(manifest) if !source.is_all_in_head() => {
+                Some(Estimate { bytes: manifest.bytes, rows: manifest.rows })
+            }
+            _ => source.estimate(),
+        };
+        Table { input: PlanInput { name: self.name, format: self.format, estimate }, source }
+    }
+}

@@ -1,0 +1,115 @@
+//! The planner: which stages answer a query within what a runner has to offer, and why.
+
+mod capacity;
+mod hash;
+mod merge;
+mod tasks;
+
+pub use capacity::{Capacity, Cluster};
+pub(crate) use hash::{choose_build, one_process_grant};
+pub use merge::DEFAULT_PARTITIONS;
+pub use tasks::check_broadcast;
+
+use mrjoin_engine::memory::MemoryGrant;
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::prepared::Manifest;
+use mrjoin_formats::registry::InputFormat;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_rows::Result;
+use mrjoin_rows::side::{Side, Sides};
+
+use self::capacity::Choice;
+use crate::job::Job;
+use crate::open::{Goal, OpenQuery, Table};
+use crate::plan::{Join, Method, Operator, Plan, PlanInput, Prepare, Stage, Strategy};
+
+/// Plans `query`. A join is done by `strategy`, if that is not [`Strategy::Auto`].
+pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Result<Plan> {
+    let inputs = query.tables.iter().map(|table| table.input.clone()).collect();
+    let mut plan = Plan { inputs, stages: Vec::new(), max_bad_rows: query.max_bad_rows };
+    let job = match &query.goal {
+        Goal::Join(job) => &**job,
+        Goal::Prepare(key_options) => {
+            let partitions = capacity.parts.unwrap_or(DEFAULT_PARTITIONS);
+            let prepare = prepare(query, 0, key_options, partitions)?;
+            plan.stages.push(prepare_stage(prepare, None, "the query asks for it", capacity));
+            return Ok(plan);
+        }
+    };
+
+    let tables = Sides { left: &query.tables[0], right: &query.tables[1] };
+    let Choice { method, reason, needs_preparing } = match &capacity.cluster {
+        Some(cluster) => tasks::choose(job, tables, strategy, capacity, cluster)?,
+        None => choose_for_one_process(job, tables, strategy, capacity)?,
+    };
+    let mut inputs = Sides { left: 0, right: 1 };
+    for side in Side::BOTH {
+        if let Method::Merge { partitions, .. } = method
+            && needs_preparing[side]
+        {
+            let prepare = prepare(query, inputs[side], &job.key_options, partitions)?;
+            let format = InputFormat::Prepared(Box::new(prepare.manifest.clone()));
+            inputs[side] = plan.inputs.len();
+            plan.inputs.push(PlanInput { format, ..tables[side].input.clone() });
+            let reason = format!("the {side} are not in sorted parts that fit this merge");
+            plan.stages.push(prepare_stage(prepare, Some(inputs[side]), &reason, capacity));
+        }
+    }
+    let memory = if capacity.cluster.is_none() || matches!(method, Method::Hash(_)) {
+        one_process_grant(job, capacity.memory, capacity.parts.is_some())
+    } else {
+        MemoryGrant::new(capacity.memory, job.is_ordered())
+    };
+    let operator = Operator::Join(Box::new(Join { inputs, job: job.clone(), method }));
+    plan.stages.push(Stage { operator, output: None, memory, reason });
+    Ok(plan)
+}
+
+fn choose_for_one_process(
+    job: &Job,
+    tables: Sides<&Table>,
+    strategy: Strategy,
+    capacity: &Capacity,
+) -> Result<Choice> {
+    match strategy {
+        Strategy::Merge => return merge::choose(job, tables, None),
+        Strategy::Auto => {
+            if let Some(choice) = merge::if_prepared(job, tables) {
+                return Ok(choice);
+            }
+        }
+        Strategy::Reduce | Strategy::Broadcast => {}
+    }
+    let memory = one_process_grant(job, capacity.memory, capacity.parts.is_some());
+    let (build, reason) =
+        choose_build(job, Sides::new(|side| tables[side].input.table_bytes()), strategy, memory);
+    Ok(Choice::new(Method::Hash(build), reason))
+}
+
+fn prepare(
+    query: &OpenQuery,
+    input: usize,
+    key_options: &KeyOptions,
+    partitions: usize,
+) -> Result<Prepare> {
+    let table = &query.tables[input];
+    let layout = table.source.layout.clone();
+    let key_options = KeyOptions { order_by: None, ..key_options.clone() };
+    let manifest = Manifest::new(&layout, &key_options, partitions, table.input.bytes())?;
+    // The parts hold whole rows, whichever columns a join takes from them.
+    Ok(Prepare { input, layout: Layout { columns: None, ..layout }, key_options, manifest })
+}
+
+fn prepare_stage(
+    prepare: Prepare,
+    output: Option<usize>,
+    reason: &str,
+    capacity: &Capacity,
+) -> Stage {
+    Stage {
+        operator: Operator::Prepare(Box::new(prepare)),
+        output,
+        memory: MemoryGrant { join: 0, sort: capacity.memory },
+        reason: reason.to_owned(),
+    }
+}
