@@ -4,6 +4,7 @@ mod docs;
 mod hadoop;
 mod harness;
 mod join;
+mod library;
 mod limits;
 mod locale;
 mod oracle;

@@ -5,9 +5,9 @@ use std::io::Cursor;
 
 use mrjoin_engine::memory::table_size;
 use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::text::blocks::Block;
+use mrjoin_formats::prepared::{Manifest, all_rows};
+use mrjoin_formats::text::blocks::{Block, Origin};
 use mrjoin_formats::text::feed::TextInput;
-use mrjoin_mapreduce::prepared::{Manifest, open_rows};
 use mrjoin_plan::job::Job;
 use mrjoin_rows::side::Sides;
 use mrjoin_rows::{Context, Result};
@@ -29,7 +29,7 @@ pub fn check(input: &[u8]) -> Result<()> {
     let key_options = KeyOptions { ignore_case, ignore_leading_zeros, ..flags.key_options.clone() };
     let job = Job::new(layouts, key_options, flags.output_options.clone())?;
 
-    let part = open_rows(Box::new(Cursor::new(lines.to_vec())), "part".into())?;
+    let part = all_rows(Box::new(Cursor::new(lines.to_vec())), Origin::file("part"))?;
     let mut feed = TextInput::of_one(&manifest.layout, part);
     let (mut block, mut rows) = (Block::default(), Vec::new());
     while feed.read(&mut block, cramped(input).block_size)? {

@@ -4,20 +4,26 @@ use std::io::{self, Write};
 
 use bstr::{BString, ByteSlice};
 use mrjoin_engine::counters::Counters;
-use mrjoin_engine::outlet::Destination;
+use mrjoin_engine::memory::MemoryGrant;
+use mrjoin_formats::format::{Format, ScanContext};
+use mrjoin_formats::sinks::StreamSink;
+use mrjoin_formats::split::Split;
 use mrjoin_formats::text::blocks::Origin;
-use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::format::TextFormat;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::options::InferMode;
+use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_mapreduce::mapper::Mapper;
 use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_plan::bind::BoundJob;
 use mrjoin_plan::job::Job;
-use mrjoin_plan::output::Headed;
-use mrjoin_plan::shim::{Holding, Loaded};
+use mrjoin_plan::plan::Build;
+use mrjoin_plan::stage::{HashStage, Share};
 use mrjoin_rows::Result;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::sink::Sink;
 
 use crate::flags::{Flags, roomy};
 
@@ -73,22 +79,31 @@ impl<'a> Join<'a> {
         Ok(Self { job, files })
     }
 
-    fn feed(&self, side: Side) -> Result<TextInput<'a>> {
-        let layout = &self.job.layouts[side];
-        let encoding = layout.encoding.as_deref();
-        let input = TextStream::new(self.files[side], Origin::file(side), encoding, false)?;
-        Ok(TextInput::of_one(layout, input))
+    fn split(&self, side: Side) -> Result<Vec<Split>> {
+        let (file, encoding) =
+            (io::Cursor::new(self.files[side].to_vec()), &self.job.layouts[side].encoding);
+        Ok(vec![Split::Peeked(TextStream::new(
+            file,
+            Origin::file(side),
+            encoding.as_deref(),
+            false,
+        )?)])
     }
 
     pub fn in_process(&self, side: Side, partitioned: bool, resources: &Resources) -> Joined {
         let rejects = Rejects::uncollected(self.job.max_bad_rows);
-        let holding = Holding { side, expected_bytes: Some(0), partitioned };
-        let mut output = Headed::new(Output::default(), &self.job)?;
-        output.write_header()?;
-        let engine = Loaded::load(&self.job, holding, self.feed(side)?, &rejects, resources)?;
-        let findings =
-            engine.complete(self.feed(side.other())?, &Destination::stream(&mut output))?;
-        Ok((output.into_inner(), findings.counters))
+        let build = Build { side, expected_bytes: Some(0), partitioned };
+        let memory = MemoryGrant { join: resources.memory, sort: resources.memory };
+        let stage =
+            HashStage { job: &self.job, build, is_broadcast: false, memory, expected_bytes: 0 };
+        let mut output = Output::default();
+        let mut sink = StreamSink::whole(&mut output, BoundJob::new(&self.job)?.header());
+        let (text, splits) = (TextFormat::default(), Sides::try_new(|side| self.split(side))?);
+        let context = ScanContext::new(resources.clone(), &rejects);
+        let stats =
+            stage.run(Sides::new(|_| &text as _), splits, Share::default(), &mut sink, &context)?;
+        sink.finish()?;
+        Ok((output, stats.join.counters))
     }
 
     /// Both mappers' lines, sorted.
@@ -101,7 +116,10 @@ impl<'a> Join<'a> {
         for side in Side::BOTH {
             let rejects = Rejects::uncollected(self.job.max_bad_rows);
             let mapper = Mapper::for_job(&self.job, side, buckets, None);
-            counters += mapper.run(self.feed(side)?, &mut mapped, &rejects, resources)?;
+            let context = ScanContext::new(resources.clone(), &rejects);
+            let scan =
+                |spec: ScanSpec| TextFormat::default().scan(self.split(side)?, spec, &context);
+            counters.sides[side] = mapper.run(scan, &mut mapped, &rejects, resources)?;
         }
         assert!(!mapped.contains(&b'\r'), "Hadoop would end a line at this CR");
         let mut lines: Vec<_> = mapped.lines_with_terminator().collect();

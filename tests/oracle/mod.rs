@@ -4,7 +4,7 @@
 mod routes;
 mod tables;
 
-use mrjoin_plan::shim::Holding;
+use mrjoin_plan::plan::Build;
 use mrjoin_rows::side::Side;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -25,11 +25,11 @@ proptest! {
         sorted: bool,
     ) {
         let side = Side::BOTH[usize::from(holds_records)];
-        let holding = Holding { side, expected_bytes: Some(0), partitioned };
-        let (output, counters) = in_process(&case, holding, sorted, &resources).unwrap();
+        let build = Build { side, expected_bytes: Some(0), partitioned };
+        let (output, counters) = in_process(&case, build, sorted, &resources).unwrap();
         case.check(&output, counters, !holds_records);
         let one_thread = mrjoin_rows::resources::Resources { threads: 1, ..resources };
-        prop_assert_eq!(output, in_process(&case, holding, sorted, &one_thread).unwrap().0);
+        prop_assert_eq!(output, in_process(&case, build, sorted, &one_thread).unwrap().0);
     }
 
     #[test]

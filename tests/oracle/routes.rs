@@ -2,21 +2,26 @@
 
 use bstr::ByteSlice;
 use mrjoin_engine::counters::Counters;
-use mrjoin_engine::outlet::Destination;
-use mrjoin_engine::sort::{SortSpec, whole};
+use mrjoin_engine::memory::MemoryGrant;
+use mrjoin_formats::format::{Format, ScanContext};
+use mrjoin_formats::sinks::StreamSink;
+use mrjoin_formats::split::Split;
 use mrjoin_formats::text::blocks::Origin;
-use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::format::TextFormat;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::options::InferMode;
+use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_mapreduce::mapper::Mapper;
 use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_plan::bind::BoundJob;
 use mrjoin_plan::job::Job;
-use mrjoin_plan::output::Headed;
-use mrjoin_plan::shim::{Holding, Loaded};
+use mrjoin_plan::plan::Build;
+use mrjoin_plan::stage::{HashStage, Share};
 use mrjoin_rows::Result;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::sink::Sink;
 
 use crate::oracle::tables::Case;
 
@@ -40,29 +45,29 @@ fn job(case: &Case) -> Result<Job> {
     Job::from_json(job.to_json().as_bytes())
 }
 
-fn feed(case: &Case, job: &Job, side: Side) -> Result<TextInput<'static>> {
-    Ok(TextInput::of_one(&job.layouts[side], open(case, side)?))
+fn split(case: &Case, side: Side) -> Result<Vec<Split>> {
+    Ok(vec![Split::Peeked(open(case, side)?)])
 }
 
 pub fn in_process(
     case: &Case,
-    holding: Holding,
+    build: Build,
     sorted: bool,
     resources: &Resources,
 ) -> Result<(Vec<u8>, Counters)> {
-    let (job, rejects) = (job(case)?, Rejects::uncollected(0));
-    let mut output = Headed::new(Vec::new(), &job)?;
-    output.write_header()?;
-    let engine = Loaded::load(&job, holding, feed(case, &job, holding.side)?, &rejects, resources)?;
-    let streamed = feed(case, &job, holding.side.other())?;
-    let findings = if sorted {
-        let sample = engine.sample_keys(4)?;
-        let arrangement = SortSpec { parts: None, sorted, sample, expected_bytes: 1 << 22 };
-        engine.complete_arranged(streamed, arrangement, resources, whole(&mut output))?
-    } else {
-        engine.complete(streamed, &Destination::stream(&mut output))?
-    };
-    Ok((output.into_inner(), findings.counters))
+    let (mut job, rejects) = (job(case)?, Rejects::uncollected(0));
+    job.sorted = sorted;
+    let memory = MemoryGrant { join: resources.memory, sort: resources.memory };
+    let stage =
+        HashStage { job: &job, build, is_broadcast: false, memory, expected_bytes: 1 << 22 };
+    let mut output = Vec::new();
+    let mut sink = StreamSink::whole(&mut output, BoundJob::new(&job)?.header());
+    let (text, splits) = (TextFormat::default(), Sides::try_new(|side| split(case, side))?);
+    let context = ScanContext::new(resources.clone(), &rejects);
+    let stats =
+        stage.run(Sides::new(|_| &text as _), splits, Share::default(), &mut sink, &context)?;
+    sink.finish()?;
+    Ok((output, stats.join.counters))
 }
 
 pub fn through_lines(
@@ -75,12 +80,10 @@ pub fn through_lines(
     let (job, mut mapped, mut counters) = (job(case)?, Vec::new(), Counters::default());
     for side in Side::BOTH {
         let mapper = Mapper::for_job(&job, side, buckets, None);
-        counters += mapper.run(
-            feed(case, &job, side)?,
-            &mut mapped,
-            &Rejects::uncollected(0),
-            resources,
-        )?;
+        let rejects = Rejects::uncollected(0);
+        let context = ScanContext::new(resources.clone(), &rejects);
+        let scan = |spec: ScanSpec| TextFormat::default().scan(split(case, side)?, spec, &context);
+        counters.sides[side] = mapper.run(scan, &mut mapped, &rejects, resources)?;
     }
     assert!(!mapped.contains(&b'\r'));
     let mut lines: Vec<_> = mapped.lines_with_terminator().collect();

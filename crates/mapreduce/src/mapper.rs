@@ -8,11 +8,9 @@ use mrjoin_engine::counters::Counters;
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
 use mrjoin_engine::partitions::buckets_of;
 use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::text::feed::TextInput;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::parse::{Payload, ScanSpec};
 use mrjoin_formats::text::rejects::Rejects;
-use mrjoin_formats::text::scanner::scan_text;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::plan::MAX_BUCKETS;
 use mrjoin_rows::batch::{Batch, Row};
@@ -21,7 +19,7 @@ use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::escape::{escape_key, escape_value, is_plain_key, is_plain_value};
 use mrjoin_rows::pipeline::lock;
 use mrjoin_rows::resources::Resources;
-use mrjoin_rows::scan::scan_in_parallel;
+use mrjoin_rows::scan::{Scanners, scan_in_parallel};
 use mrjoin_rows::side::Side;
 use mrjoin_rows::{Context, Result, ensure};
 
@@ -70,13 +68,13 @@ impl<'a> Mapper<'a> {
         }
     }
 
-    pub fn run(
+    pub fn run<'s>(
         &self,
-        feed: TextInput,
+        scan: impl FnOnce(ScanSpec) -> Result<Scanners<'s>>,
         mut output: impl Write + Send,
         rejects: &Rejects,
         resources: &Resources,
-    ) -> Result<Counters> {
+    ) -> Result<RowCounts> {
         ensure!(
             self.buckets.is_none_or(|count| (1..=MAX_BUCKETS).contains(&count)),
             "--pack takes 1 to {MAX_BUCKETS} buckets"
@@ -96,10 +94,10 @@ impl<'a> Mapper<'a> {
             write(&mut output, &start)?;
         }
         let counters = match self.buckets {
-            Some(buckets) => self.pack(buckets, feed, &mut output, rejects, resources)?,
+            Some(buckets) => self.pack(buckets, scan, &mut output, rejects, resources)?,
             None => {
                 let destination = Destination::stream(&mut output);
-                self.map_rows(feed, Labels::Sent, &destination, rejects, resources)?
+                self.map_rows(scan, Labels::Sent, &destination, rejects, resources)?
             }
         };
         // A layout that was settled on an empty file counts once rows are read by it.
@@ -114,7 +112,7 @@ impl<'a> Mapper<'a> {
         if declares && confirms {
             write(&mut output, &Notice::Done { side }.lines(1))?;
         }
-        Ok(counters)
+        Ok(counters.sides[side])
     }
 
     fn recipe<'r>(&'r self, carry: Payload<'r>) -> ScanSpec<'r> {
@@ -126,9 +124,9 @@ impl<'a> Mapper<'a> {
     }
 
     /// A line per row and no notices. A sorter as the `destination` gets each line with its key.
-    pub fn map_rows(
+    pub fn map_rows<'s>(
         &self,
-        feed: TextInput,
+        scan: impl FnOnce(ScanSpec) -> Result<Scanners<'s>>,
         labels: Labels,
         destination: &Destination,
         rejects: &Rejects,
@@ -145,7 +143,7 @@ impl<'a> Mapper<'a> {
         let mut workers: Vec<_> =
             (0..resources.threads).map(|_| (staging(), Buffer::default())).collect();
         let counts = scan_in_parallel(
-            scan_text(feed, self.recipe(carry), rejects, resources)?,
+            scan(self.recipe(carry))?,
             &mut workers,
             &resources.cancel,
             |(staging, line), scanner, turn| {
@@ -172,10 +170,10 @@ impl<'a> Mapper<'a> {
         Ok(self.counters(counts))
     }
 
-    fn pack(
+    fn pack<'s>(
         &self,
         buckets: usize,
-        feed: TextInput,
+        scan: impl FnOnce(ScanSpec) -> Result<Scanners<'s>>,
         output: impl Write + Send,
         rejects: &Rejects,
         resources: &Resources,
@@ -193,7 +191,7 @@ impl<'a> Mapper<'a> {
         let mut workers: Vec<_> = (0..resources.threads).map(|_| Scatter::new(buckets)).collect();
 
         let counts = scan_in_parallel(
-            scan_text(feed, self.recipe(Payload::Packed(ranges.as_deref())), rejects, resources)?,
+            scan(self.recipe(Payload::Packed(ranges.as_deref())))?,
             &mut workers,
             &resources.cancel,
             |scatter, scanner, turn| {

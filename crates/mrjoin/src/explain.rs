@@ -1,5 +1,6 @@
 //! What a query would do, without doing it.
 
+use mrjoin_mapreduce::jobs::script;
 use std::ffi::OsStr;
 use std::{env, fmt};
 
@@ -7,8 +8,8 @@ use mrjoin_formats::text::select::list;
 use mrjoin_mapreduce::wire::packed_partition_of;
 use mrjoin_plan::describe::describe;
 use mrjoin_plan::open::{Goal, OpenQuery, Table};
-use mrjoin_plan::plan::{Join, Method, Plan};
-use mrjoin_plan::query::Query;
+use mrjoin_plan::plan::{Join, Method, Plan, Strategy};
+use mrjoin_plan::query::{Query, Runner};
 use mrjoin_plan::skew::Skew;
 use mrjoin_rows::partition::partition_of;
 use mrjoin_rows::side::Side;

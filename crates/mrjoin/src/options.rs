@@ -4,7 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mrjoin_mapreduce::jobs::JobOptions;
+use mrjoin_mapreduce::jobs::{Io, JobOptions};
+use mrjoin_plan::plan::Strategy;
+use mrjoin_plan::progress::Progress;
+use mrjoin_plan::query::Runner;
 use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::{ErrorKind, Result, ensure};

@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use mrjoin_plan::plan::Plan;
+use mrjoin_plan::query::Runner;
 use mrjoin_rows::{Context, Result, ensure};
 use mrjoin_store::stdio::{Stdout, close_stdout};
 use mrjoin_store::{

@@ -14,6 +14,7 @@ use mrjoin_plan::hints::{check_spelling, hints};
 use mrjoin_plan::local::run_locally;
 use mrjoin_plan::open::{OpenQuery, Table};
 use mrjoin_plan::plan::{Join, Operator, Plan};
+use mrjoin_plan::progress::Progress;
 use mrjoin_plan::query::{Operation, Query};
 use mrjoin_plan::report::Report;
 use mrjoin_plan::stage::StageStats;
@@ -23,7 +24,7 @@ use mrjoin_store::reach::Access;
 use mrjoin_store::{Codec, OutputDir, codec_of_parts, part_name};
 
 use crate::options::Options;
-use crate::outputs::{Output, Outputs, Rows};
+use crate::outputs::{Output, Outputs, Place, Rows};
 use crate::planned::Planned;
 
 /// How often the local runner reports its progress.

@@ -119,6 +119,6 @@ fn commands() -> Vec<clap::Command> {
 mod tests {
     #[test]
     fn the_flags_of_every_command_are_consistent() {
-        super::commands().for_each(clap::Command::debug_assert);
+        super::commands().into_iter().for_each(clap::Command::debug_assert);
     }
 }

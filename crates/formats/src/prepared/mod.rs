@@ -9,7 +9,7 @@ mod reader;
 
 pub use lines::{Lines, push_lines};
 pub use manifest::{Manifest, part_file, part_files};
-pub use reader::{Bound, KeyHash, PartReader, Placement};
+pub use reader::{Bound, KeyHash, PartReader, Placement, all_rows};
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -18,7 +18,6 @@ use mrjoin_rows::Result;
 use mrjoin_rows::scan::Scanners;
 use mrjoin_store::InputFile;
 
-use self::reader::all_rows;
 use crate::format::{Format, ScanContext};
 use crate::source::Source;
 use crate::split::Split;

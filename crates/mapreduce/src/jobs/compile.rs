@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mrjoin_formats::prepared::part_files;
 use mrjoin_plan::plan::{Method, Operator, Plan, Stage};
+use mrjoin_rows::Result;
 use mrjoin_rows::side::Side;
-use mrjoin_rows::{Context, Result};
 use mrjoin_store::reach::url_of;
 use mrjoin_store::{Codec, InputFile, Location};
 use mrjoin_streaming::settings::{MAP_KEY_FIELDS, PARTITIONER_OPTIONS, Settings};

@@ -3,6 +3,7 @@
 use mrjoin_plan::open::{Goal, OpenQuery};
 use mrjoin_plan::planner::{Capacity, Cluster};
 use mrjoin_rows::Result;
+use mrjoin_store::codec_of_parts;
 use mrjoin_store::{Codec, InputFile, Location};
 
 use super::options::{Io, JobOptions, codec_of};

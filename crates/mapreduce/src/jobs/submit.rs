@@ -1,5 +1,6 @@
 //! Runs one job through `hadoop jar` and follows the client's log.
 
+use super::cause::application_of;
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;

@@ -13,17 +13,17 @@ use std::sync::Mutex;
 use mrjoin_engine::buckets::{BucketReader, Buckets};
 use mrjoin_engine::counters::Counters;
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
-use mrjoin_engine::sort::whole;
 use mrjoin_formats::options::OutputOptions;
+use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::text::blocks::{BlockReader, MAX_ROW_BYTES, Origin};
 use mrjoin_formats::text::dialect::Dialect;
 use mrjoin_plan::bind::BoundJob;
 use mrjoin_plan::job::Job;
-use mrjoin_plan::output::Headed;
+use mrjoin_rows::Result;
 use mrjoin_rows::pipeline::{Turn, lock, run_in_order};
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::{Context, Result};
+use mrjoin_rows::sink::Sink;
 
 use self::agreement::{Agreement, Hearing};
 use self::intake::Intake;
@@ -66,18 +66,26 @@ impl Reducer<'_> {
             .then(|| sample::arrangement(&agreement.job, &mut kept, &mut reader, resources))
             .transpose()?;
         let reader = lines_of(BucketReader::new(kept, 0).chain(reader.into_rest()));
-        let mut output = Headed::new(output, &agreement.job)?;
+        let header = BoundJob::new(&agreement.job)?.header().to_vec();
+        let mut sink = if self.is_task {
+            StreamSink::part(output, &header)
+        } else {
+            StreamSink::whole(output, &header)
+        };
         let counters = match arrangement {
             Some(arrangement) => {
                 let half = &resources.share(1, 2);
                 let join = |sorter: &Destination| self.join(reader, &mut agreement, sorter, half);
-                arrangement.arrange(half, join, whole(&mut output))
+                arrangement.arrange(half, join, |part, rows| sink.write(part, rows))
             }
-            None => self.join(reader, &mut agreement, &Destination::stream(&mut output), resources),
+            None => self.join(
+                reader,
+                &mut agreement,
+                &Destination::calling(|rows| sink.write(0, rows)),
+                resources,
+            ),
         }?;
-        if !self.is_task {
-            output.write_header().context("cannot write the output")?;
-        }
+        sink.finish()?;
         Ok(counters)
     }
 

@@ -4,7 +4,7 @@
 //! JSON. Where that would take a JVM, the same JSON goes into its log.
 
 use mrjoin_rows::strings::printable;
-use mrjoin_rows::{Error, ErrorKind, error};
+use mrjoin_rows::{Error, ErrorKind};
 use mrjoin_store::Location;
 
 const LOG_MARK: &str = "mrjoin failure: ";

@@ -11,7 +11,7 @@ use mrjoin_formats::text::key::sample::{Column, key_columns, own_types};
 use mrjoin_formats::text::layout::{Dispute, Layout};
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
 use mrjoin_formats::text::select::{Selector, list, loose, matching};
-use mrjoin_formats::text::settle::Verdict;
+use mrjoin_formats::text::settle::{OtherNames, Verdict};
 use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Result, bail, ensure};
