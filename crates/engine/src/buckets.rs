@@ -5,16 +5,20 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use mrjoin_rows::bytes::Buffer;
+use mrjoin_rows::batch::Batch;
+use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::resources::Resources;
+use mrjoin_rows::stored::BatchReader;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result};
 
 use crate::arena::Arena;
+pub use crate::scatter::Scatter;
 
 /// Each bucket takes this much memory at least, whatever the budget.
 pub(crate) const LEAST_PAGE: usize = 4 << 10;
 
+/// Each bucket is a list of pages. Pages stay in memory until it runs out; later ones go to the file.
 pub struct Buckets {
     memory: Arena,
     /// Where the unused memory starts.
@@ -24,6 +28,7 @@ pub struct Buckets {
     file: Option<File>,
     spilled: u64,
     temp_dir: PathBuf,
+    cancel: Cancel,
     buckets: Vec<Bucket>,
 }
 
@@ -41,17 +46,18 @@ enum Page {
 }
 
 impl Buckets {
-    pub fn new(count: usize, resources: &Resources) -> Result<Self> {
-        let page_size = (resources.memory / count).clamp(LEAST_PAGE, 64 << 10);
+    pub fn new(count: usize, memory: usize, resources: &Resources) -> Result<Self> {
+        let page_size = (memory / count).clamp(LEAST_PAGE, 64 << 10);
         let bucket =
             |index| Bucket { full_pages: Vec::new(), tail: index * page_size, tail_len: 0 };
         Ok(Self {
-            memory: Arena::new(resources.memory.max(count * page_size))?,
+            memory: Arena::new(memory.max(count * page_size))?,
             free: count * page_size,
             page_size,
             file: None,
             spilled: 0,
             temp_dir: resources.temp_dir.clone(),
+            cancel: resources.cancel.clone(),
             buckets: (0..count).map(bucket).collect(),
         })
     }
@@ -90,6 +96,7 @@ impl Buckets {
         scatter.drain(|bucket, bytes| self.append(bucket, bytes))
     }
 
+    /// Gives a bucket whose tail is full an empty one.
     fn turn_page(&mut self, bucket: usize) -> io::Result<()> {
         let bucket = &mut self.buckets[bucket];
         bucket.tail_len = 0;
@@ -120,8 +127,21 @@ impl Buckets {
     pub fn reader(&self, bucket: usize) -> BucketReader<&Self> {
         BucketReader::new(self, bucket)
     }
+
+    /// Reads a bucket that holds stored rows. It stops if the run is cancelled.
+    pub(crate) fn each_batch(
+        &self,
+        bucket: usize,
+        mut visit: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
+        BatchReader::default().each_batch(self.reader(bucket), |batch| {
+            self.cancel.check()?;
+            visit(batch)
+        })
+    }
 }
 
+/// Reads one bucket of borrowed or owned [`Buckets`].
 pub struct BucketReader<B> {
     buckets: B,
     bucket: usize,
@@ -150,37 +170,5 @@ impl<B: std::borrow::Borrow<Buckets>> Read for BucketReader<B> {
         }
         self.position += len;
         Ok(len)
-    }
-}
-
-/// One thread's rows, divided among buckets in cache before they join the shared ones.
-#[derive(Default)]
-pub struct Scatter {
-    buffers: Vec<Buffer>,
-}
-
-impl Scatter {
-    pub fn new(count: usize) -> Self {
-        Self { buffers: vec![Buffer::default(); count] }
-    }
-
-    #[inline(always)]
-    pub fn bucket(&mut self, bucket: usize) -> &mut Buffer {
-        &mut self.buffers[bucket]
-    }
-
-    pub fn drain(&mut self, mut take: impl FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
-        // On sorted input each buffer in turn takes whole blocks, and must not stay that large.
-        let total = self.buffers.iter().map(Buffer::len).sum::<usize>();
-        let fair_size = (4 * total / self.buffers.len().max(1)).max(4 << 10);
-        for (bucket, buffer) in self.buffers.iter_mut().enumerate() {
-            if !buffer.is_empty() {
-                take(bucket, buffer.bytes())?;
-                buffer.clear();
-            } else if buffer.padded().len() > fair_size {
-                *buffer = Buffer::default();
-            }
-        }
-        Ok(())
     }
 }

@@ -1,34 +1,38 @@
-//! The join in one process, on many threads.
+//! Feeds a [`SpillingJoin`] from scanners, on many threads.
 //!
-//! One side is loaded into a look-up table and the other streams past it. If the first outgrows
-//! its memory, both are partitioned instead. Either way the bytes written do not depend on the
-//! number of threads.
+//! Each thread decodes a block, and stores, partitions or probes its rows on its own. Only then does
+//! it wait for its turn to hand over the result, so the bytes written do not depend on the number of
+//! threads.
 
 use std::sync::{Mutex, OnceLock};
 
-use mrjoin_rows::batch::{Batch, BatchReader};
+use mrjoin_rows::Result;
+use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::Buffer;
+use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::pipeline::{Turn, lock, run_in_order};
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::{Scanners, scan_in_parallel};
 use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::template::RowTemplate;
-use mrjoin_rows::{Result, ok};
 
-use crate::buckets::Scatter;
-use crate::counters::Counters;
-use crate::hash_table::HashTable;
-use crate::late::LateJoiner;
-use crate::matcher::{JoinStats, Matcher};
-use crate::memory::table_limit;
+use crate::counters::JoinStats;
+use crate::deferred_probe::DeferredProbe;
+use crate::matcher::Matcher;
+use crate::memory::{self, JoinBudget};
 use crate::outlet::{Destination, OutputBuffer, RowWriter};
-use crate::partitions::{BucketJoiner, HashPartitioner, Partitions};
+use crate::partitions::{HashPartitioner, Partitions};
+use crate::scatter::Scatter;
 use crate::sort::SortSpec;
+use crate::spilling_join::{LEAST_PARTITIONS, SpillingJoin};
 
-/// What a thread needs for its block, its rows and their output.
-const THREAD_BYTES: usize = 32 << 20;
-/// A bucket's look-up table of this size stays in a core's own cache.
-const BUCKET_BYTES: u64 = 512 << 10;
+/// A partition's hash table of this size stays in a core's own cache.
+const PARTITION_BYTES: u64 = 512 << 10;
+/// The number of partitions for a build side of unknown size.
+const DEFAULT_PARTITIONS: u64 = 256;
+const MOST_PARTITIONS: u64 = 1024;
+/// How much of a key a sample keeps.
+const SAMPLED_KEY_BYTES: usize = 256;
 
 /// Which join to do, and how.
 #[derive(Clone, Copy)]
@@ -43,108 +47,58 @@ pub struct JoinSpec<'a> {
     pub partitioned: bool,
 }
 
-enum Held {
-    Table(HashTable),
-    Partitions(Mutex<Partitions>),
-}
-
+/// A join whose build side has been read.
 pub struct HashJoin<'a> {
     spec: JoinSpec<'a>,
-    side: Side,
-    held: Held,
+    join: SpillingJoin<'a>,
     resources: Resources,
-    findings: Mutex<JoinStats>,
+    stats: JoinStats,
 }
 
 impl<'a> HashJoin<'a> {
-    /// Reads the held side.
+    /// Reads the build side.
     pub fn build(spec: JoinSpec<'a>, rows: Scanners, resources: &Resources) -> Result<Self> {
-        let (side, limit) = (spec.build, table_limit(resources.memory));
-        let resources =
-            Resources { threads: resources.threads_holding(THREAD_BYTES / 4), ..resources.clone() };
-        let dealer = OnceLock::<HashPartitioner>::new();
-        let partition = |stored: &[u8]| {
-            let wanted =
-                spec.expected_bytes.map_or(256, |bytes| bytes / BUCKET_BYTES).min(1024) as usize;
-            let mut partitions = Partitions::new(
-                wanted.min(resources.memory >> 17).max(16),
-                &resources.share(1, 2),
-            )?;
-            partitions.add_stored(side, stored)?;
-            dealer.get_or_init(|| partitions.dealer);
-            ok(Held::Partitions(Mutex::new(partitions)))
-        };
-        let held = Mutex::new(if spec.partitioned {
-            partition(&[])?
-        } else {
-            Held::Table(HashTable::new(limit)?)
-        });
-        let counts = scan_in_parallel(
-            rows,
-            &mut (0..resources.threads)
-                .map(|_| (Buffer::default(), None::<Scatter>))
-                .collect::<Vec<_>>(),
-            &resources.cancel,
-            |(stored, scatter), scanner, turn| {
-                let (dealer, mut rows) = (dealer.get(), 0);
-                stored.clear();
-                scanner.decode(turn, &mut |batch| {
-                    match dealer {
-                        Some(dealer) => {
-                            dealer.deal(batch, scatter.get_or_insert_with(|| dealer.scatter()))
-                        }
-                        None => batch.rows.iter().for_each(|row| batch.store(row, stored)),
-                    }
-                    rows += batch.rows.len();
-                    Ok(())
-                })?;
-                turn.wait()?;
-                let held = &mut *lock(&held);
-                if let Held::Table(lookup) = held {
-                    if lookup.size() + HashTable::size_of(stored.len(), rows) <= limit {
-                        return lookup.append(stored.bytes(), rows);
-                    }
-                    *held = partition(lookup.stored())?;
-                }
-                if let Held::Partitions(partitions) = held {
-                    let partitions = &mut *lock(partitions);
-                    partitions.add_stored(side, stored.bytes())?;
-                    scatter
-                        .iter_mut()
-                        .try_for_each(|scatter| partitions.sides[side].gather(scatter))?;
-                }
-                Ok(())
-            },
+        let resources = Resources { threads: memory::join_threads(resources), ..resources.clone() };
+        let wanted =
+            spec.expected_bytes.map_or(DEFAULT_PARTITIONS, |bytes| bytes / PARTITION_BYTES);
+        let count = (wanted.min(MOST_PARTITIONS) as usize)
+            .min(memory::most_partitions(resources.memory))
+            .max(LEAST_PARTITIONS);
+        let mut join = SpillingJoin::with_budget(
+            Matcher::new(spec.kind, spec.template, spec.build),
+            HashPartitioner { seed: 1, count },
+            JoinBudget::parallel(resources.memory),
+            &resources,
         )?;
-        let mut held = held.into_inner().expect("a panic would have ended the load");
-        if let Held::Table(lookup) = &mut held {
-            lookup.index()?;
+        if spec.partitioned {
+            join.spill()?;
         }
-        let mut counters = Counters::default();
-        counters.sides[side] = counts;
-        let findings = Mutex::new(JoinStats { counters, ..JoinStats::default() });
-        Ok(Self { spec, side, held, resources, findings })
+        let mut stats = JoinStats::default();
+        stats.counters.sides[spec.build] = load(&mut join, spec.build, rows, &resources)?;
+        join.table.index()?;
+        Ok(Self { spec, join, resources, stats })
     }
 
-    /// Whether rows come out only in [`Self::finish`].
+    /// Whether rows come out only once the whole probe side has been read.
     pub fn is_partitioned(&self) -> bool {
-        matches!(self.held, Held::Partitions(_))
+        self.join.is_spilled()
     }
 
-    /// The beginnings of about `count` of the held side's keys, from all over it.
+    /// The beginnings of about `count` of the build side's keys, from all over it.
     pub fn sample_keys(&self, count: usize) -> Result<Vec<Vec<u8>>> {
-        let beginning = |key: &[u8]| key[..key.len().min(256)].to_vec();
-        let partitions = match &self.held {
-            Held::Table(lookup) => return Ok(lookup.keys().take(count).map(beginning).collect()),
-            Held::Partitions(partitions) => lock(partitions),
+        let beginning = |key: &[u8]| key[..key.len().min(SAMPLED_KEY_BYTES)].to_vec();
+        let Some(partitions) = &self.join.partitions else {
+            return Ok(self.join.table.keys().take(count).map(beginning).collect());
         };
-        let (buckets, mut keys) = (&partitions.sides[self.side], Vec::new());
+        // Partitions go by a hash, so the first few are a fair sample.
+        let (buckets, mut keys) = (&partitions.sides[self.spec.build], Vec::new());
         for bucket in 0..buckets.count() {
+            // If rows have about 64 bytes, one partition gives no more than `count` keys.
             let stride = 1 + buckets.len(bucket) / (count * 64);
-            BatchReader::default().each_batch(buckets.reader(bucket), |batch| {
-                keys.extend(
-                    batch.rows.iter().step_by(stride).map(|row| beginning(batch.key(row).bytes())),
-                );
+            buckets.each_batch(bucket, |batch| {
+                for row in batch.rows.iter().step_by(stride) {
+                    keys.push(beginning(batch.key(row).bytes()));
+                }
                 Ok(())
             })?;
             if keys.len() >= count {
@@ -154,160 +108,167 @@ impl<'a> HashJoin<'a> {
         Ok(keys)
     }
 
-    fn staging(&self, destination: &Destination) -> OutputBuffer {
-        OutputBuffer::new(
-            destination,
-            (self.resources.memory / self.resources.threads / 16)
-                .clamp(self.resources.block_size, THREAD_BYTES / 4),
-        )
+    /// Joins the whole of the probe side.
+    pub fn probe(mut self, rows: Scanners, destination: &Destination) -> Result<JoinStats> {
+        let side = self.spec.build.other();
+        if self.is_partitioned() {
+            self.stats.counters.sides[side] += load(&mut self.join, side, rows, &self.resources)?;
+            return self.finish(destination);
+        }
+        let mut matchers = self.matchers();
+        let counts = self.scan_to(rows, destination, &mut matchers, |matcher, batch, out| {
+            matcher.probe(&self.join.table, batch, out, |_| {})
+        })?;
+        self.stats.counters.sides[side] += counts;
+        for matcher in matchers {
+            self.stats.absorb(matcher.stats);
+        }
+        self.finish(destination)
     }
 
-    /// Joins rows of the other side. It may be called many times, from many threads.
-    fn stream(&self, rows: Scanners, destination: &Destination) -> Result<()> {
-        let partitions = match &self.held {
-            Held::Table(lookup) => {
-                let mut matchers: Vec<_> = self.matchers().collect();
-                self.pass(rows, destination, &mut matchers, |matcher, batch, out| {
-                    matcher.probe(lookup, batch, out)
-                })?;
-                matchers.into_iter().for_each(|it| lock(&self.findings).absorb(it.findings));
-                return Ok(());
-            }
-            Held::Partitions(partitions) => partitions,
+    /// [`Self::probe`], with the rows going to `write` as `sort` says. The sorter has `resources`
+    /// of its own.
+    pub fn probe_sorted(
+        mut self,
+        rows: Scanners,
+        sort: SortSpec,
+        resources: &Resources,
+        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+    ) -> Result<JoinStats> {
+        // It is faster to sort the probe rows and join them afterwards. But that cannot put a build
+        // row without a partner in its place: it is known only after the last probe row.
+        let JoinSpec { kind, build, .. } = self.spec;
+        if self.is_partitioned() || !kind.gives_pairs() || kind.ever_keeps_alone(build) {
+            return sort.arrange(resources, |sorter| self.probe(rows, sorter), write);
+        }
+        let table = &self.join.table;
+        let workers = || -> Vec<_> {
+            let deferred = |matcher| DeferredProbe::new(matcher, table);
+            self.matchers().into_iter().map(deferred).collect()
         };
-        let (side, dealer) = (self.side.other(), lock(partitions).dealer);
-        let mut workers: Vec<_> = (0..self.resources.threads).map(|_| dealer.scatter()).collect();
-        let counts = scan_in_parallel(
-            rows,
-            &mut workers,
-            &self.resources.cancel,
-            |scatter, scanner, turn| {
-                scanner.decode(turn, &mut |batch| {
-                    dealer.deal(batch, scatter);
-                    Ok(())
-                })?;
-                turn.wait()?;
-                lock(partitions).sides[side].gather(scatter)
-            },
-        )?;
-        lock(&self.findings).counters.sides[self.side.other()] += counts;
-        Ok(())
+        let (mut before, mut after) = (workers(), workers());
+        let defer =
+            |sorter: &Destination| self.scan_to(rows, sorter, &mut before, DeferredProbe::defer);
+        let counts = sort.arrange_through(&mut after, resources, defer, write)?;
+        self.stats.counters.sides[build.other()] += counts;
+        for worker in before.into_iter().chain(after) {
+            self.stats.absorb(worker.matcher.stats);
+        }
+        // No rows are left to write, but the build rows have yet to be counted.
+        self.finish(&Destination::stream(std::io::sink()))
     }
 
     /// One for each thread.
-    fn matchers(&self) -> impl Iterator<Item = Matcher<'_>> {
-        (0..self.resources.threads)
-            .map(|_| Matcher::new(self.spec.kind, self.spec.template, self.side))
+    fn matchers(&self) -> Vec<Matcher<'a>> {
+        (0..self.resources.threads).map(|_| self.join.matcher.fork()).collect()
     }
 
-    /// Has `workers` take rows of the other side to `destination`.
-    fn pass<W: Send>(
+    fn output_buffer(&self, destination: &Destination) -> OutputBuffer {
+        OutputBuffer::new(destination, memory::join_output(&self.resources))
+            .stopped_by(&self.resources.cancel)
+    }
+
+    /// Calls `take` on each batch of `rows`, with one of `workers` and a writer to `destination`.
+    fn scan_to<W: Send>(
         &self,
         rows: Scanners,
         destination: &Destination,
         workers: &mut [W],
         take: impl Fn(&mut W, &Batch, &mut RowWriter) -> Result<()> + Sync,
-    ) -> Result<()> {
+    ) -> Result<RowCounts> {
         let mut workers: Vec<_> =
-            workers.iter_mut().map(|it| (it, self.staging(destination))).collect();
-        let counts = scan_in_parallel(
-            rows,
-            &mut workers,
-            &self.resources.cancel,
-            |(worker, staging), scanner, turn| {
-                let mut out = RowWriter::new(destination, staging, turn);
-                scanner.decode(turn, &mut |batch| take(worker, batch, &mut out))?;
-                out.flush()
-            },
-        )?;
-        lock(&self.findings).counters.sides[self.side.other()] += counts;
-        Ok(())
+            workers.iter_mut().map(|worker| (worker, self.output_buffer(destination))).collect();
+        let cancel = &self.resources.cancel;
+        scan_in_parallel(rows, &mut workers, cancel, |(worker, buffer), scanner, turn| {
+            let mut out = RowWriter::new(destination, buffer, turn);
+            scanner.decode(turn, &mut |batch| take(worker, batch, &mut out))?;
+            out.flush()
+        })
     }
 
-    /// [`Self::probe`], with the rows going to `write` as `arrangement` says. The sorter has
-    /// `resources` of its own.
-    pub fn probe_sorted(
-        self,
-        rows: Scanners,
-        arrangement: SortSpec,
-        resources: &Resources,
-        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
-    ) -> Result<JoinStats> {
-        let how = self.spec.kind;
-        // A held row that stands alone would be known only when its place had been passed.
-        let may_join_late = how.gives_pairs() && !how.ever_keeps_alone(self.side);
-        let (Held::Table(lookup), true) = (&self.held, may_join_late) else {
-            return arrangement.arrange(resources, |sorter| self.probe(rows, sorter), write);
-        };
-        let [mut before, mut after] = [(); 2].map(|()| {
-            self.matchers().map(|it| LateJoiner::new(it, lookup, how)).collect::<Vec<_>>()
-        });
-        let defer = |sorter: &Destination| self.pass(rows, sorter, &mut before, LateJoiner::defer);
-        arrangement.arrange_through(&mut after, resources, defer, write)?;
-        before
-            .into_iter()
-            .chain(after)
-            .for_each(|it| lock(&self.findings).absorb(it.matcher.findings));
-        self.finish(&Destination::stream(std::io::sink()))
-    }
-
-    /// Joins the whole of the other side.
-    pub fn probe(self, rows: Scanners, destination: &Destination) -> Result<JoinStats> {
-        self.stream(rows, destination)?;
-        self.finish(destination)
-    }
-
-    /// Writes the rows that had to wait for the whole of the other side.
-    fn finish(self, destination: &Destination) -> Result<JoinStats> {
-        let mut findings = std::mem::take(&mut *lock(&self.findings));
-        match &self.held {
-            Held::Table(lookup) => {
-                let (mut matcher, mut staging) = (
-                    Matcher::new(self.spec.kind, self.spec.template, self.side),
-                    self.staging(destination),
-                );
-                let mut out = RowWriter::new(destination, &mut staging, Turn::ALONE);
-                matcher.finish(lookup, None, &mut out)?;
-                out.flush()?;
-                findings.absorb(matcher.findings);
-            }
-            Held::Partitions(partitions) => {
-                self.join_buckets(&lock(partitions), destination)?
-                    .into_iter()
-                    .for_each(|found| findings.absorb(found));
-            }
+    /// Writes the rows that had to wait for the whole of the probe side.
+    fn finish(mut self, destination: &Destination) -> Result<JoinStats> {
+        if let Some(partitions) = self.join.partitions.take() {
+            self.join_partitions(&partitions, destination)?;
+        } else {
+            let mut buffer = self.output_buffer(destination);
+            let mut out = RowWriter::new(destination, &mut buffer, Turn::ALONE);
+            self.join.finish(&mut out)?;
+            out.flush()?;
+            self.stats.absorb(self.join.matcher.stats);
         }
-        Ok(findings)
+        Ok(self.stats)
     }
 
-    fn join_buckets(
-        &self,
+    /// Joins the partitions side by side, and writes their rows in the partitions' order.
+    fn join_partitions(
+        &mut self,
         partitions: &Partitions,
         destination: &Destination,
-    ) -> Result<Vec<JoinStats>> {
-        // Dividing a bucket again changes the order of its rows, so the share of memory that
-        // decides it cannot depend on the number of threads.
-        let (all, each) = (self.resources.share(1, 2), self.resources.share(1, 4));
-        let threads =
-            all.threads_holding(each.memory.min(partitions.sides[self.side].largest() * 8));
-        let worker = |_| {
-            Ok((
-                BucketJoiner::new(each.clone())?,
-                Matcher::new(self.spec.kind, self.spec.template, self.side),
-                self.staging(destination),
-            ))
-        };
-        let mut workers = (0..threads).map(worker).collect::<Result<Vec<_>>>()?;
-        let mut buckets = 0..partitions.count();
+    ) -> Result<()> {
+        let largest = partitions.sides[self.spec.build].largest();
+        let mut workers = Vec::new();
+        for _ in 0..self.join.budget.partition_threads(largest, &self.resources) {
+            workers.push((self.join.for_partitions()?, self.output_buffer(destination)));
+        }
+        let mut waiting = 0..partitions.count();
         run_in_order(
             &mut workers,
-            |_| Ok(buckets.next()),
-            |(joiner, matcher, staging), bucket, turn| {
-                let mut out = RowWriter::new(destination, staging, turn);
-                joiner.join(partitions, bucket, matcher, &mut out)?;
+            |_| Ok(waiting.next()),
+            |(join, buffer), partition, turn| {
+                let mut out = RowWriter::new(destination, buffer, turn);
+                join.join_partition(partitions, partition, &mut out)?;
                 out.flush()
             },
         )?;
-        Ok(workers.into_iter().map(|(_, matcher, _)| matcher.findings).collect())
+        for (join, _) in workers {
+            self.stats.absorb(join.matcher.stats);
+        }
+        Ok(())
     }
+}
+
+/// Reads rows that `join` only keeps: the build side, or the probe side after a spill.
+fn load(
+    join: &mut SpillingJoin,
+    side: Side,
+    rows: Scanners,
+    resources: &Resources,
+) -> Result<RowCounts> {
+    // The threads learn of a spill from this, without taking the lock. One that learns too late has
+    // stored its block for the table, and the join partitions those rows itself.
+    let spilled = match &join.partitions {
+        Some(partitions) => OnceLock::from(partitions.partitioner),
+        None => OnceLock::new(),
+    };
+    let join = Mutex::new(join);
+    let mut workers: Vec<_> = (0..resources.threads).map(|_| (Buffer::default(), None)).collect();
+    scan_in_parallel(rows, &mut workers, &resources.cancel, |(stored, scatter), scanner, turn| {
+        if let Some(partitioner) = spilled.get() {
+            let scatter = scatter.get_or_insert_with(|| Scatter::new(partitioner.count));
+            scanner.decode(turn, &mut |batch| {
+                partitioner.store(batch, scatter);
+                Ok(())
+            })?;
+            turn.wait()?;
+            let join = &mut *lock(&join);
+            return join.partitions.as_mut().expect("it has spilled").sides[side].gather(scatter);
+        }
+        let mut rows = 0;
+        stored.clear();
+        scanner.decode(turn, &mut |batch| {
+            for row in batch.rows {
+                batch.store(row, stored);
+            }
+            rows += batch.rows.len();
+            Ok(())
+        })?;
+        turn.wait()?;
+        let join = &mut *lock(&join);
+        join.add_stored(stored.bytes(), rows)?;
+        if let Some(partitions) = &join.partitions {
+            spilled.get_or_init(|| partitions.partitioner);
+        }
+        Ok(())
+    })
 }

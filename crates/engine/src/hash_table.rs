@@ -1,4 +1,4 @@
-//! The look-up table: one side's rows, found by key.
+//! The hash table: the build side's rows, found by key.
 //!
 //! Rows lie one after another in an arena, in the order they came, and an [`Index`] points into
 //! it. Keys are looked up a batch at a time, in passes that each make one memory access per key,
@@ -11,12 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::RandomState;
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::{BATCH_ROWS, Batch, load, load_short};
+use mrjoin_rows::batch::{BATCH_ROWS, Batch};
 use mrjoin_rows::bytes::{Piece, Span};
+use mrjoin_rows::stored::{SHORT_HEADER, load, load_short};
 
 use crate::arena::Arena;
 use crate::index::{Guess, Index, Slot};
-use crate::template::RowRef;
+use crate::row_ref::RowRef;
 
 /// What the index and the links may need for one row.
 const INDEX_BYTES_PER_ROW: usize = 24;
@@ -28,11 +29,11 @@ const MAX_PLACE_SHIFT: u32 = 6;
 const CACHED_BYTES: usize = 256 << 10;
 
 /// A batch of output rows is made before any is written, so their parts may be no longer than this.
-pub const SHORT_ROW_BYTES: usize = 1 << 10;
+pub(crate) const SHORT_ROW_BYTES: usize = 1 << 10;
 
 /// What [`HashTable::find_all`] learned about one key.
 #[derive(Clone, Copy, Default)]
-pub struct Hit {
+pub(crate) struct Hit {
     pub slot: Option<Slot>,
     /// Whether the key has one short row, whose label and value follow.
     pub is_simple: bool,
@@ -49,6 +50,8 @@ struct Link {
 
 pub struct HashTable {
     arena: Arena,
+    /// What the arena reserves when the first rows come.
+    expected_bytes: usize,
     len: usize,
     rows: usize,
     /// The stored size of the longest row in the index.
@@ -59,17 +62,18 @@ pub struct HashTable {
     links: Vec<Link>,
     /// A bit for each place where a row could start, set once that row has matched.
     matched: Vec<AtomicU64>,
-    /// Places are this power of two apart, which no row is shorter than. The fewer the bits, the
-    /// more of them stay in cache.
+    /// Places are `1 << place_shift` bytes apart. No row is shorter, so no two share a place. The
+    /// further apart they are, the fewer bits there are to keep in cache.
     place_shift: u32,
     duplicate_keys: u64,
     hasher: RandomState,
 }
 
 impl HashTable {
-    pub fn new(expected_bytes: usize) -> Result<Self> {
+    pub(crate) fn new(expected_bytes: usize) -> Result<Self> {
         Ok(Self {
-            arena: Arena::new(expected_bytes + SLACK)?,
+            arena: Arena::new(SLACK)?,
+            expected_bytes,
             len: 0,
             rows: 0,
             longest: 0,
@@ -84,31 +88,37 @@ impl HashTable {
     }
 
     /// The memory that this takes once indexed.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         Self::size_of(self.len, self.rows)
     }
 
+    /// The memory that a table of `rows` stored rows takes.
     pub fn size_of(stored_bytes: usize, rows: usize) -> usize {
         stored_bytes + rows * INDEX_BYTES_PER_ROW
     }
 
-    pub fn row_count(&self) -> u64 {
+    /// The most that [`Self::size_of`] can be, if the number of rows is not known.
+    pub(crate) fn largest_size_of(stored_bytes: usize) -> usize {
+        Self::size_of(stored_bytes, stored_bytes / SHORT_HEADER)
+    }
+
+    pub(crate) fn row_count(&self) -> u64 {
         self.rows as u64
     }
 
-    pub fn has_only_short_rows(&self) -> bool {
+    pub(crate) fn has_only_short_rows(&self) -> bool {
         self.longest <= SHORT_ROW_BYTES
     }
 
-    pub fn duplicate_keys(&self) -> u64 {
+    pub(crate) fn duplicate_keys(&self) -> u64 {
         self.duplicate_keys
     }
 
-    pub fn stored(&self) -> &[u8] {
+    pub(crate) fn stored(&self) -> &[u8] {
         &self.arena[..self.len]
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         (self.len, self.rows, self.indexed, self.duplicate_keys) = (0, 0, 0, 0);
         self.longest = 0;
         self.index.forget();
@@ -117,10 +127,11 @@ impl HashTable {
     }
 
     /// Adds `rows` rows in their stored form. They can be found after [`Self::index`].
-    pub fn append(&mut self, stored: &[u8], rows: usize) -> Result<()> {
+    pub(crate) fn append(&mut self, stored: &[u8], rows: usize) -> Result<()> {
         let end = self.len + stored.len();
         if end + SLACK > self.arena.len() {
-            let mut larger = Arena::new(end * 2 + SLACK)?;
+            let bytes = if end <= self.expected_bytes { self.expected_bytes } else { end * 2 };
+            let mut larger = Arena::new(bytes + SLACK)?;
             larger[..self.len].copy_from_slice(self.stored());
             self.arena = larger;
         }
@@ -130,12 +141,14 @@ impl HashTable {
         Ok(())
     }
 
-    /// Indexes the new rows. Returns one of them whose key had already matched, if there is one.
-    pub fn index(&mut self) -> Result<Option<usize>> {
-        let (mut late, first_new, mut shortest) = (None, self.indexed, usize::MAX);
+    /// Indexes the new rows, apart from those with an empty key, which match nothing.
+    pub(crate) fn index(&mut self) -> Result<()> {
+        let (first_new, mut shortest) = (self.indexed, usize::MAX);
         if self.index.make_room(self.rows)? {
             (self.indexed, self.duplicate_keys) = (0, 0);
             self.links.clear();
+        } else if self.indexed == self.len {
+            return Ok(());
         }
 
         let mut pending = Vec::with_capacity(BATCH_ROWS.min(self.rows));
@@ -152,18 +165,15 @@ impl HashTable {
             }
             self.index.touch(pending.iter().map(|&(_, hash)| hash));
             for &(row, hash) in &pending {
-                let first =
-                    self.insert(row, hash).filter(|&first| first < first_new && row >= first_new);
-                if first.is_some_and(|first| self.is_matched(first)) {
-                    late = Some(row);
-                }
+                self.insert(row, hash);
             }
         }
         self.extend_marks(first_new, shortest.ilog2());
-        Ok(late)
+        Ok(())
     }
 
-    /// Makes room for the marks of the rows from `first_new` on, with places at most `shift` apart.
+    /// Makes room for the marks of the rows from `first_new` on, none of which is shorter than
+    /// `1 << shift`. If the places must move closer together for that, the old marks are set again.
     fn extend_marks(&mut self, first_new: usize, shift: u32) {
         let mut marked = Vec::new();
         if shift < self.place_shift {
@@ -176,18 +186,20 @@ impl HashTable {
             self.place_shift = shift;
         }
         self.matched.resize_with((self.len >> self.place_shift) / 64 + 1, AtomicU64::default);
-        marked.into_iter().for_each(|row| self.mark(Slot::row(row)));
+        for row in marked {
+            self.mark(Slot::row(row));
+        }
     }
 
-    /// Returns the first row with the same key, if this one is not.
+    /// A key's first row goes in its slot. From the second on, the slot names the key's last link.
     #[inline(always)]
-    fn insert(&mut self, row: usize, hash: u64) -> Option<usize> {
+    fn insert(&mut self, row: usize, hash: u64) {
         let (place, slot) = self
             .index
             .seek(hash, |slot| self.row(self.first_row(slot)).key.equals(self.row(row).key));
         let Some(slot) = slot else {
             self.index.set(place, hash, Slot::row(row));
-            return None;
+            return;
         };
         let (first, mut last) = (self.first_row(slot), slot.target());
         if !slot.has_several() {
@@ -199,7 +211,6 @@ impl HashTable {
         let next = std::mem::replace(&mut self.links[last].next, new);
         self.links.push(Link { row, next });
         self.index.set(place, hash, Slot::link(new));
-        Some(first)
     }
 
     #[inline(always)]
@@ -209,13 +220,14 @@ impl HashTable {
         hasher.finish()
     }
 
-    pub fn find(&self, key: Piece) -> Option<Slot> {
+    /// The table must have been indexed since it was last cleared.
+    pub(crate) fn find(&self, key: Piece) -> Option<Slot> {
         self.index.seek(self.hash(key), |slot| self.row(self.first_row(slot)).key.equals(key)).1
     }
 
     /// Looks up the keys of at most [`BATCH_ROWS`] rows, and notes that those found have matched.
     #[inline(never)]
-    pub fn find_all(&self, &batch: &Batch, hits: &mut [Hit]) {
+    pub(crate) fn find_all(&self, &batch: &Batch, hits: &mut [Hit]) {
         let (mut hashes, mut guesses) = ([0; BATCH_ROWS], [Guess::default(); BATCH_ROWS]);
         let (arena, guesses) = (&*self.arena, &mut guesses[..batch.rows.len()]);
         for (hash, row) in hashes.iter_mut().zip(batch.rows) {
@@ -223,42 +235,44 @@ impl HashTable {
         }
         self.index.guess_all(&hashes, guesses);
         if self.len > CACHED_BYTES {
+            // Reads each likely row and its mark, only to bring them into the cache.
             let touch = |guess: &Guess| {
                 let row = guess.single_row().unwrap_or(0);
                 arena[row] ^ arena[row + SLACK * 3 / 4] ^ u8::from(self.is_matched(row))
             };
             black_box(guesses.iter().fold(0, |all, guess| all ^ touch(guess)));
         }
+        // The guess is usually right, and the key's only row. Anything else takes a full search.
         for ((hit, guess), row) in hits.iter_mut().zip(&*guesses).zip(batch.rows) {
             let key = batch.key(row);
             if let Some(at) = guess.single_row()
-                && let Some(held) = load_short(&arena[at..], 0)
-                && held.key.piece(&arena[at..]).equals(key)
+                && let Some(found) = load_short(&arena[at..], 0)
+                && found.key.piece(&arena[at..]).equals(key)
             {
                 *hit = Hit {
                     slot: Some(Slot::row(at)),
-                    is_simple: held.value.len() <= SHORT_ROW_BYTES,
-                    label: held.label,
-                    value: held.value,
+                    is_simple: found.value.len() <= SHORT_ROW_BYTES,
+                    label: found.label,
+                    value: found.value,
                 };
             } else {
                 let slot = if guess.is_absent() { None } else { self.find(batch.key(row)) };
                 *hit = Hit { slot, ..Hit::default() };
             }
         }
-        // Apart from the rest, as a first match is hard to predict and takes an atomic write.
+        // This is a pass of its own, as a first match is hard to predict and takes an atomic write.
         hits[..batch.rows.len()].iter().filter_map(|hit| hit.slot).for_each(|slot| self.mark(slot));
     }
 
     /// The label and value of a simple hit.
     #[inline(always)]
-    pub fn shown(&self, hit: &Hit) -> [Piece<'_>; 2] {
+    pub(crate) fn label_and_value(&self, hit: &Hit) -> [Piece<'_>; 2] {
         let at = hit.slot.map_or(0, Slot::target);
         [hit.label, hit.value].map(|span| Piece::within(&self.arena, at + span.start(), span.len()))
     }
 
     #[inline(always)]
-    pub fn first_row(&self, slot: Slot) -> usize {
+    pub(crate) fn first_row(&self, slot: Slot) -> usize {
         if slot.has_several() {
             self.links[self.links[slot.target()].next].row
         } else {
@@ -267,7 +281,7 @@ impl HashTable {
     }
 
     /// The rows with one key, in the order they came.
-    pub fn rows_of(&self, slot: Slot) -> impl Iterator<Item = usize> {
+    pub(crate) fn rows_of(&self, slot: Slot) -> impl Iterator<Item = usize> {
         let last = slot.target();
         let first = slot.has_several().then(|| self.links[last].next);
         let links = std::iter::successors(first, move |&link| {
@@ -277,7 +291,7 @@ impl HashTable {
     }
 
     #[inline(always)]
-    pub fn row(&self, at: usize) -> RowRef<'_> {
+    pub(crate) fn row(&self, at: usize) -> RowRef<'_> {
         self.row_and_next(at).0
     }
 
@@ -289,13 +303,13 @@ impl HashTable {
     }
 
     /// Where each row is, in the order they came.
-    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = usize> {
         let within = |at: usize| (at < self.len).then_some(at);
         std::iter::successors(within(0), move |&at| within(self.row_and_next(at).1))
     }
 
     /// Keys in no particular order, so that any stretch of them is a fair sample.
-    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &[u8]> {
         self.index.slots().map(|slot| self.row(self.first_row(slot)).key.bytes())
     }
 
@@ -306,14 +320,14 @@ impl HashTable {
     }
 
     #[inline(always)]
-    pub fn is_matched(&self, row: usize) -> bool {
+    pub(crate) fn is_matched(&self, row: usize) -> bool {
         let (word, bit) = self.matched_bit(row);
         word.load(Relaxed) & bit != 0
     }
 
     /// Notes that the rows of a used slot have matched.
     #[inline(always)]
-    pub fn mark(&self, slot: Slot) {
+    pub(crate) fn mark(&self, slot: Slot) {
         let mark = |row| {
             let (word, bit) = self.matched_bit(row);
             word.fetch_or(bit, Relaxed);
@@ -323,7 +337,7 @@ impl HashTable {
         }
     }
 
-    pub fn matched_count(&self) -> u64 {
+    pub(crate) fn matched_count(&self) -> u64 {
         self.matched.iter().map(|word| u64::from(word.load(Relaxed).count_ones())).sum()
     }
 }

@@ -1,4 +1,4 @@
-//! The hash index of the look-up table.
+//! The index of the hash table.
 //!
 //! A group is one cache line: ten one-byte tags from the keys' hashes, then ten five-byte slots.
 //! One vector comparison finds a key's slot, so the usual look-up has no branch to mispredict. A
@@ -65,6 +65,7 @@ impl Guess {
     }
 }
 
+/// Where in the index a slot is.
 #[derive(Clone, Copy)]
 pub struct Place {
     group: usize,
@@ -86,7 +87,7 @@ impl Index {
         self.group_count = 0;
     }
 
-    /// True if it had to grow, which empties it.
+    /// Makes room for `rows` rows in all. True if it had to grow, which empties it.
     pub fn make_room(&mut self, rows: usize) -> Result<bool> {
         if rows < self.group_count * ROWS_PER_GROUP {
             return Ok(false);
@@ -111,12 +112,14 @@ impl Index {
         black_box(hashes.fold(0, |all, hash| all ^ groups[home(groups, hash)][0]));
     }
 
+    /// Looks only in each hash's own group, and compares no keys.
     #[inline(always)]
     pub fn guess_all(&self, hashes: &[u64], guesses: &mut [Guess]) {
         let groups = self.groups();
         for (guess, &hash) in guesses.iter_mut().zip(hashes) {
             let group = &groups[home(groups, hash)];
             let lanes = lanes_with(group, tag(hash));
+            // With no such tag this reads the last slot, which is cheaper than a branch.
             let found = slot(group, (lanes | 1 << (SLOTS - 1)).trailing_zeros() as usize);
             let missing =
                 if group[SLOTS - 1] == UNUSED { Guess::ABSENT } else { Guess::OVERFLOWED };

@@ -1,177 +1,152 @@
 //! SQL's semantics: which rows a match, or the lack of one, puts in the output.
 
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::{BATCH_ROWS, Batch, store_head};
-use mrjoin_rows::bytes::{Buffer, Piece, Separator, Span};
-use mrjoin_rows::side::{JoinKind, Side, Sides};
+use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row};
+use mrjoin_rows::bytes::{Piece, Separator};
+use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::template::RowTemplate;
 
-use crate::counters::Counters;
+use crate::counters::JoinStats;
 use crate::hash_table::{HashTable, Hit, SHORT_ROW_BYTES};
 use crate::index::Slot;
 use crate::outlet::RowWriter;
-use crate::template::{Glue, RowRef};
+use crate::row_ref::RowRef;
+use crate::template::Template;
 
 /// From this many rows on, one look-up for all beats a batch of them.
 const MIN_RUN: usize = 16;
-const SAMPLED_KEYS: usize = 2000;
-const MAX_SAMPLED_KEY_BYTES: usize = 256;
 
-/// What a join found, beside its rows.
-#[derive(Default)]
-pub struct JoinStats {
-    pub counters: Counters,
-    /// Some keys that matched nothing.
-    pub unmatched_keys: Sides<Vec<Vec<u8>>>,
-}
-
-impl JoinStats {
-    pub fn absorb(&mut self, mut other: Self) {
-        self.counters += other.counters;
-        for side in Side::BOTH {
-            self.unmatched_keys[side].append(&mut other.unmatched_keys[side]);
-        }
-    }
-
-    fn wants_keys(&self, side: Side) -> bool {
-        self.unmatched_keys[side].len() < SAMPLED_KEYS
-    }
-
-    fn note_unmatched(&mut self, side: Side, key: &[u8]) {
-        let is_new = || self.unmatched_keys[side].last().is_none_or(|last| last != key);
-        if self.wants_keys(side) && key.len() <= MAX_SAMPLED_KEY_BYTES && is_new() {
-            self.unmatched_keys[side].push(key.to_vec());
-        }
-    }
-}
-
+/// Probes a hash table and writes the rows that the kind of join keeps.
 // Each thread has one in a shared list, and two must not share a cache line.
 #[repr(align(128))]
 pub struct Matcher<'a> {
-    kind: JoinKind,
-    glue: Glue<'a>,
+    pub kind: JoinKind,
+    /// The side that is in the hash table.
+    pub build: Side,
+    pub stats: JoinStats,
+    template: Template<'a>,
     hits: Vec<Hit>,
-    /// Where some of one key's held rows are.
+    /// Where some of one key's build rows are.
     partners: Vec<usize>,
-    /// The side that is in the look-up table.
-    pub held: Side,
-    pub findings: JoinStats,
-    /// If present, gathers the streamed side's unmatched keys, as stored rows.
-    pub misses: Option<Buffer>,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(kind: JoinKind, template: &'a RowTemplate, held: Side) -> Self {
-        Self {
-            kind,
-            hits: Vec::new(),
-            partners: Vec::new(),
-            glue: Glue::new(template),
-            held,
-            findings: JoinStats::default(),
-            misses: None,
-        }
+    pub fn new(kind: JoinKind, template: &'a RowTemplate, build: Side) -> Self {
+        let (stats, hits, partners) = Default::default();
+        Self { kind, build, stats, template: Template::new(template), hits, partners }
     }
 
-    /// Joins rows of the streamed side with those in `lookup`.
-    pub fn probe(&mut self, lookup: &HashTable, batch: &Batch, out: &mut RowWriter) -> Result<()> {
+    /// Another matcher for the same join, which has counted nothing yet.
+    pub fn fork(&self) -> Self {
+        let (stats, hits, partners) = Default::default();
+        Self { stats, hits, partners, ..*self }
+    }
+
+    /// Joins probe rows with those in `table`, and calls `on_miss` with each that finds none.
+    pub fn probe(
+        &mut self,
+        table: &HashTable,
+        batch: &Batch,
+        out: &mut RowWriter,
+        mut on_miss: impl FnMut(&Row),
+    ) -> Result<()> {
         let mut hits = std::mem::take(&mut self.hits);
         hits.resize(BATCH_ROWS, Hit::default());
         let mut rest = batch.rows;
         while let Some(first) = rest.first() {
-            // A reducer's rows come in runs that share one span as their key.
+            // Sorted rows come in runs that share one span as their key, and so one look-up.
             let run = rest.iter().take(BATCH_ROWS).take_while(|row| row.key == first.key).count();
             let len = if run >= MIN_RUN { run } else { rest.len().min(BATCH_ROWS) };
             let batch = Batch { rows: rest.split_off(..len).unwrap_or_default(), ..*batch };
             if run >= MIN_RUN {
-                lookup.find_all(&Batch { rows: &batch.rows[..1], ..batch }, &mut hits);
+                table.find_all(&Batch { rows: &batch.rows[..1], ..batch }, &mut hits);
                 let hit = hits[0];
                 hits[..run].fill(hit);
             } else {
-                lookup.find_all(&batch, &mut hits);
+                table.find_all(&batch, &mut hits);
             }
-            self.join_found(lookup, &batch, &hits, out)?;
+            if self.join_found(table, &batch, &hits, out)? < batch.rows.len() {
+                misses(&batch, &hits).for_each(&mut on_miss);
+            }
         }
         self.hits = hits;
         Ok(())
     }
 
-    /// Counts and notes the streamed rows that found nothing. Returns how many others there are.
+    /// Counts and samples the probe rows that found nothing. Returns how many others there are.
     #[inline(always)]
     pub fn count_misses(&mut self, batch: &Batch, hits: &[Hit]) -> usize {
-        let (streamed, found) = (self.held.other(), batch.rows.iter().zip(hits));
-        let missing = found.filter(|(_, hit)| hit.slot.is_none()).map(|(row, _)| row);
-        let count = missing.clone().count();
-        self.findings.counters.sides[streamed].unmatched += count as u64;
-        if count > 0 && (self.misses.is_some() || self.findings.wants_keys(streamed)) {
-            let mut previous = Span::default();
-            for row in missing {
-                self.findings.note_unmatched(streamed, batch.key(row).bytes());
-                if let Some(misses) =
-                    self.misses.as_mut().filter(|_| !row.key.is_empty() && row.key != previous)
-                {
-                    store_head(batch.key(row), None, Piece::EMPTY, 0, misses);
-                }
-                previous = row.key;
+        let (probe, count) = (self.build.other(), misses(batch, hits).count());
+        self.stats.counters.sides[probe].unmatched += count as u64;
+        if count > 0 && self.stats.wants_keys(probe) {
+            for row in misses(batch, hits) {
+                self.stats.note_unmatched(probe, batch.key(row).bytes());
             }
         }
         batch.rows.len() - count
     }
 
+    /// Writes what a batch of probe rows gives, in their order. Returns how many of them matched.
     fn join_found(
         &mut self,
-        lookup: &HashTable,
+        table: &HashTable,
         batch: &Batch,
         hits: &[Hit],
         out: &mut RowWriter,
-    ) -> Result<()> {
-        let (how, matched) = (self.kind, self.count_misses(batch, hits));
-        self.findings.counters.sides[self.held.other()].matched += matched as u64;
-        // The rows of a stretch each give one short row or none, so it is written in one pass.
-        let pads_long = self.glue.fill(self.held).len() > SHORT_ROW_BYTES
-            && how.keeps_alone(self.held.other(), false);
-        let is_plain =
-            |hit: &&Hit| hit.is_simple || (hit.slot.is_none() && !pads_long) || !how.gives_pairs();
+    ) -> Result<usize> {
+        let (kind, matched) = (self.kind, self.count_misses(batch, hits));
+        self.stats.counters.sides[self.build.other()].matched += matched as u64;
+        // A plain row gives at most one short output row. A stretch of such rows is written in one
+        // pass, with no look at how full the output is. Any other row is written on its own.
+        let has_long_fill = self.template.fill(self.build).len() > SHORT_ROW_BYTES
+            && kind.keeps_alone(self.build.other(), false);
+        let is_plain = |hit: &&Hit| {
+            hit.is_simple || (hit.slot.is_none() && !has_long_fill) || !kind.gives_pairs()
+        };
         let mut done = 0;
         while done < batch.rows.len() {
             let (rows, hits) = (&batch.rows[done..], &hits[done..batch.rows.len()]);
-            let len = self.glue.joints.map_or(0, |_| hits.iter().take_while(is_plain).count());
-            let stretch = Batch { rows: &rows[..len], ..*batch };
-            match self.glue.joints.filter(|_| len > 0) {
-                Some(joints) if how.gives_pairs() && matched == batch.rows.len() => {
-                    self.write_pairs(lookup, &stretch, hits, joints, out)?
+            if let Some(separators) = self.template.separators
+                && let len @ 1.. = hits.iter().take_while(is_plain).count()
+            {
+                let stretch = Batch { rows: &rows[..len], ..*batch };
+                if kind.gives_pairs() && matched == batch.rows.len() {
+                    self.write_pairs(table, &stretch, hits, separators, out)?;
+                } else {
+                    self.write_kept(table, &stretch, hits, separators, out)?;
                 }
-                Some(joints) => self.write_kept(lookup, &stretch, hits, joints, out)?,
-                None => self.write_one(lookup, RowRef::of(batch, &rows[0]), hits[0].slot, out)?,
+                done += len;
+            } else {
+                self.write_one(table, RowRef::of(batch, &rows[0]), hits[0].slot, out)?;
+                done += 1;
             }
-            done += len.max(1);
         }
-        Ok(())
+        Ok(matched)
     }
 
     /// The usual case, for rows that each match one short row.
     #[inline(never)]
     fn write_pairs(
         &mut self,
-        lookup: &HashTable,
+        table: &HashTable,
         &batch: &Batch,
         hits: &[Hit],
-        joints: [Separator; 3],
+        separators: [Separator; 3],
         out: &mut RowWriter,
     ) -> Result<()> {
-        self.findings.counters.rows_written += batch.rows.len() as u64;
-        let sorting = batch.rows.iter().map(|row| (batch.key(row), batch.order(row)));
-        let pairs = batch.rows.iter().zip(hits).map(|(row, hit)| (row, lookup.shown(hit)));
-        match self.held {
+        self.stats.counters.rows_written += batch.rows.len() as u64;
+        let sort_keys = batch.rows.iter().map(|row| (batch.key(row), batch.order(row)));
+        let pairs = batch.rows.iter().zip(hits).map(|(row, hit)| (row, table.label_and_value(hit)));
+        match self.build {
             Side::Left => out.push_rows(
-                sorting,
+                sort_keys,
                 pairs.map(|(row, [label, value])| [label, value, batch.value(row)]),
-                joints,
+                separators,
             ),
             Side::Right => out.push_rows(
-                sorting,
+                sort_keys,
                 pairs.map(|(row, [_, value])| [batch.label(row), batch.value(row), value]),
-                joints,
+                separators,
             ),
         }
     }
@@ -180,14 +155,16 @@ impl<'a> Matcher<'a> {
     #[inline(never)]
     fn write_kept(
         &mut self,
-        lookup: &HashTable,
+        table: &HashTable,
         &batch: &Batch,
         hits: &[Hit],
-        joints: [Separator; 3],
+        separators: [Separator; 3],
         out: &mut RowWriter,
     ) -> Result<()> {
-        let (gives_pairs, held, fill) = (self.gives_pairs(), self.held, self.glue.fill(self.held));
-        let is_alone = |matched| self.kind.keeps_alone(held.other(), matched);
+        let (gives_pairs, build, fill) =
+            (self.kind.gives_pairs(), self.build, self.template.fill(self.build));
+        let is_alone = |matched| self.kind.keeps_alone(build.other(), matched);
+        // Whether a row is written if it is unmatched, and if it is matched.
         let keeps = [is_alone(false), is_alone(true) || gives_pairs];
         // Listed without a branch, since which rows match is hard to predict.
         let (mut kept, mut count) = ([0; BATCH_ROWS], 0);
@@ -195,56 +172,75 @@ impl<'a> Matcher<'a> {
             kept[count] = index;
             count += usize::from(keeps[usize::from(hit.slot.is_some())]);
         }
-        self.findings.counters.rows_written += count as u64;
+        self.stats.counters.rows_written += count as u64;
         let rows = kept[..count].iter().map(|&index| (&batch.rows[index], &hits[index]));
         let pieces = rows.clone().map(|(row, hit)| {
             let [label, value] = if gives_pairs && hit.is_simple {
-                lookup.shown(hit)
+                table.label_and_value(hit)
             } else {
                 [batch.label(row), fill]
             };
-            match held {
+            match build {
                 Side::Left => [label, value, batch.value(row)],
                 Side::Right => [batch.label(row), batch.value(row), value],
             }
         });
-        out.push_rows(rows.map(|(row, _)| (batch.key(row), batch.order(row))), pieces, joints)
+        out.push_rows(rows.map(|(row, _)| (batch.key(row), batch.order(row))), pieces, separators)
     }
 
     fn write_one(
         &mut self,
-        lookup: &HashTable,
+        table: &HashTable,
         row: RowRef,
         slot: Option<Slot>,
         out: &mut RowWriter,
     ) -> Result<()> {
-        if let Some(slot) = slot.filter(|_| self.gives_pairs()) {
-            return self.pair_with_each(lookup, slot, row, out);
+        let Some(slot) = slot.filter(|_| self.kind.gives_pairs()) else {
+            return self.write_if_kept(self.build.other(), row, slot.is_some(), out);
+        };
+        let row_bytes = row.key.len() + row.label.len() + row.order.len() + row.value.len();
+        if row_bytes <= SHORT_ROW_BYTES && table.has_only_short_rows() {
+            self.pair_with_each(table, slot, row, out)
+        } else {
+            self.pair_one_by_one(table, slot, row, out)
         }
-        self.write_if_kept(self.held.other(), row, slot.is_some(), out)
     }
 
+    /// [`Self::pair_with_each`] for long rows, of which a batch of pairs could outgrow the memory.
+    /// It is a function of its own to keep a second copy of the writing out of that one's loop.
+    #[cold]
     #[inline(never)]
-    fn pair_with_each(
+    fn pair_one_by_one(
         &mut self,
-        lookup: &HashTable,
+        table: &HashTable,
         slot: Slot,
         row: RowRef,
         out: &mut RowWriter,
     ) -> Result<()> {
-        let mut partners = lookup.rows_of(slot);
-        let row_bytes = row.key.len() + row.label.len() + row.order.len() + row.value.len();
-        if row_bytes > SHORT_ROW_BYTES || !lookup.has_only_short_rows() {
-            return partners.try_for_each(|at| self.pair(lookup.row(at), row, out));
+        for at in table.rows_of(slot) {
+            self.pair(table.row(at), row, out)?;
         }
+        Ok(())
+    }
+
+    /// Pairs a probe row with all the build rows of its key, a batch at a time.
+    #[inline(never)]
+    fn pair_with_each(
+        &mut self,
+        table: &HashTable,
+        slot: Slot,
+        row: RowRef,
+        out: &mut RowWriter,
+    ) -> Result<()> {
+        let mut partners = table.rows_of(slot);
         loop {
             self.partners.clear();
             self.partners.extend(partners.by_ref().take(BATCH_ROWS));
-            self.findings.counters.rows_written += self.partners.len() as u64;
-            let held = self.partners.iter().map(|&at| lookup.row(at));
-            match self.held {
-                Side::Left => self.glue.pairs(held.map(|held| (held, row)), out),
-                Side::Right => self.glue.pairs(held.map(|held| (row, held)), out),
+            self.stats.counters.rows_written += self.partners.len() as u64;
+            let build = self.partners.iter().map(|&at| table.row(at));
+            match self.build {
+                Side::Left => self.template.pairs(build.map(|build| (build, row)), out),
+                Side::Right => self.template.pairs(build.map(|build| (row, build)), out),
             }?;
             if self.partners.len() < BATCH_ROWS {
                 return Ok(());
@@ -253,29 +249,25 @@ impl<'a> Matcher<'a> {
     }
 
     #[inline]
-    pub fn pair(&mut self, held: RowRef, streamed: RowRef, out: &mut RowWriter) -> Result<()> {
-        self.findings.counters.rows_written += 1;
-        match self.held {
-            Side::Left => self.glue.pair(held, streamed, out),
-            Side::Right => self.glue.pair(streamed, held, out),
+    pub fn pair(&mut self, build: RowRef, probe: RowRef, out: &mut RowWriter) -> Result<()> {
+        self.stats.counters.rows_written += 1;
+        match self.build {
+            Side::Left => self.template.pair(build, probe, out),
+            Side::Right => self.template.pair(probe, build, out),
         }
     }
 
-    pub fn gives_pairs(&self) -> bool {
-        self.kind.gives_pairs()
-    }
-
     /// Counts a row whose fate is known, and writes it if the join keeps it on its own.
-    pub fn settle(
+    pub fn finish_row(
         &mut self,
         side: Side,
         row: RowRef,
         matched: bool,
         out: &mut RowWriter,
     ) -> Result<()> {
-        self.findings.counters.count_matches(side, u64::from(matched), 1);
+        self.stats.counters.count_matches(side, u64::from(matched), 1);
         if !matched {
-            self.findings.note_unmatched(side, row.key.bytes());
+            self.stats.note_unmatched(side, row.key.bytes());
         }
         self.write_if_kept(side, row, matched, out)
     }
@@ -288,44 +280,53 @@ impl<'a> Matcher<'a> {
         out: &mut RowWriter,
     ) -> Result<()> {
         if self.kind.keeps_alone(side, matched) {
-            self.findings.counters.rows_written += 1;
-            self.glue.alone(side, row, out)?;
+            self.stats.counters.rows_written += 1;
+            self.template.alone(side, row, out)?;
         }
         Ok(())
     }
 
-    /// Settles the rows in `lookup` once all that could match them has been probed, apart from
-    /// those with the key `spared`.
+    /// Counts the rows of `table` once nothing more can match them, and writes those that the join
+    /// keeps on their own. Rows with the key `except` are left out.
     pub fn finish(
         &mut self,
-        lookup: &HashTable,
-        spared: Option<Piece>,
+        table: &HashTable,
+        except: Option<Piece>,
         out: &mut RowWriter,
     ) -> Result<()> {
-        let held = self.held;
-        let is_spared = |key: Piece| spared.is_some_and(|spared| spared.equals(key));
-        let spared_duplicates =
-            spared.and_then(|key| lookup.find(key)).is_some_and(Slot::has_several);
-        self.count_duplicate_keys(lookup.duplicate_keys() - u64::from(spared_duplicates));
-        let (mut matched, mut rows) = (lookup.matched_count(), lookup.row_count());
-        let visits_all = self.kind.ever_keeps_alone(held) || spared.is_some();
-        for at in lookup.offsets() {
-            if !visits_all && (matched == rows || !self.findings.wants_keys(held)) {
+        let build = self.build;
+        let is_excepted = |key: Piece| except.is_some_and(|except| except.equals(key));
+        let excepted_duplicates =
+            except.and_then(|key| table.find(key)).is_some_and(Slot::has_several);
+        self.count_duplicate_keys(table.duplicate_keys() - u64::from(excepted_duplicates));
+        // Rows are visited only while they may have to be written, left out or sampled. `matched`
+        // and `rows` count those not yet visited, which are added up in one step at the end.
+        let (mut matched, mut rows) = (table.matched_count(), table.row_count());
+        let visits_all = self.kind.ever_keeps_alone(build) || except.is_some();
+        for at in table.offsets() {
+            if !visits_all && (matched == rows || !self.stats.wants_keys(build)) {
                 break;
             }
-            let (row, is_matched) = (lookup.row(at), lookup.is_matched(at));
+            let (row, is_matched) = (table.row(at), table.is_matched(at));
             (matched, rows) = (matched - u64::from(is_matched), rows - 1);
-            if !is_spared(row.key) {
-                self.settle(held, row, is_matched, out)?;
+            if !is_excepted(row.key) {
+                self.finish_row(build, row, is_matched, out)?;
             }
         }
-        self.findings.counters.count_matches(held, matched, rows);
+        self.stats.counters.count_matches(build, matched, rows);
         Ok(())
     }
 
+    /// Only the left side's duplicates are reported, and they are seen only if it is the build side.
     pub fn count_duplicate_keys(&mut self, keys: u64) {
-        if self.held == Side::Left {
-            self.findings.counters.duplicate_keys += keys;
+        if self.build == Side::Left {
+            self.stats.counters.duplicate_keys += keys;
         }
     }
+}
+
+/// The rows of `batch` whose keys were not found.
+#[inline(always)]
+fn misses<'b>(batch: &Batch<'b>, hits: &[Hit]) -> impl Iterator<Item = &'b Row> {
+    batch.rows.iter().zip(hits).filter(|(_, hit)| hit.slot.is_none()).map(|(row, _)| row)
 }

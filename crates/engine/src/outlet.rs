@@ -1,22 +1,25 @@
 //! Where finished rows go: straight to a stream, or through a sorter.
 
 use std::io::Write;
+use std::iter::once;
 use std::sync::Mutex;
 
-use mrjoin_rows::batch::{BATCH_ROWS, Batch, store, store_head};
+use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::{Buffer, Piece, Trailer};
+use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::pipeline::{Turn, lock};
+use mrjoin_rows::stored::{store, store_head};
 use mrjoin_rows::{Context, Result};
 
-use crate::buckets::Scatter;
-use crate::sort::Sorter;
+use crate::scatter::Scatter;
+use crate::sort::input::SortInput;
 
-type Sink<'a> = dyn FnMut(&[u8]) -> Result<()> + Send + 'a;
+type WriteFn<'a> = dyn FnMut(&[u8]) -> Result<()> + Send + 'a;
 
-/// Shared by all workers.
+/// Where the rows of all workers go.
 pub enum Destination<'a> {
-    Stream(Mutex<Box<Sink<'a>>>),
-    Sorter(&'a Sorter),
+    Stream(Mutex<Box<WriteFn<'a>>>),
+    Sorter(&'a SortInput),
 }
 
 impl<'a> Destination<'a> {
@@ -31,44 +34,53 @@ impl<'a> Destination<'a> {
 
 /// One worker's rows that wait for its turn.
 pub struct OutputBuffer {
+    /// Rows for a stream.
     bytes: Buffer,
+    /// Rows for a sorter, and their size.
     scatter: Scatter,
     scattered: usize,
-    buckets: [u32; BATCH_ROWS],
     /// How much is held before the worker stops to wait.
     limit: usize,
+    cancel: Cancel,
 }
 
 impl OutputBuffer {
     pub fn new(destination: &Destination, limit: usize) -> Self {
-        let staging = Self::for_stream(limit);
+        let buffer = Self::for_stream(limit);
         match destination {
-            Destination::Stream(_) => staging,
+            Destination::Stream(_) => buffer,
             Destination::Sorter(sorter) => {
-                Self { scatter: Scatter::new(sorter.bucket_count()), ..staging }
+                Self { scatter: Scatter::new(sorter.bucket_count()), ..buffer }
             }
         }
     }
 
     pub(crate) fn for_stream(limit: usize) -> Self {
-        let (bytes, scatter) = Default::default();
-        Self { bytes, scatter, scattered: 0, buckets: [0; BATCH_ROWS], limit }
+        let (bytes, cancel) = Default::default();
+        Self { bytes, scatter: Scatter::new(0), scattered: 0, limit, cancel }
+    }
+
+    /// Makes each flush fail once the run is cancelled. One block of input can give any amount of
+    /// output, so a check for each block is not enough.
+    pub fn stopped_by(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
     }
 }
 
+/// Adds one task's rows to its worker's buffer, and hands them over in the task's turn.
 pub struct RowWriter<'a, 'd> {
     destination: &'a Destination<'d>,
-    staging: &'a mut OutputBuffer,
+    buffer: &'a mut OutputBuffer,
     turn: Turn<'a>,
 }
 
 impl<'a, 'd> RowWriter<'a, 'd> {
     pub fn new(
         destination: &'a Destination<'d>,
-        staging: &'a mut OutputBuffer,
+        buffer: &'a mut OutputBuffer,
         turn: Turn<'a>,
     ) -> Self {
-        Self { destination, staging, turn }
+        Self { destination, buffer, turn }
     }
 
     /// Adds the row made of `pieces`. Only a sorter looks at `key` and `order`.
@@ -79,43 +91,41 @@ impl<'a, 'd> RowWriter<'a, 'd> {
         order: Piece,
         pieces: [Piece; N],
     ) -> Result<()> {
+        let OutputBuffer { bytes, scatter, scattered, .. } = &mut *self.buffer;
         match self.destination {
-            Destination::Stream(_) => {
-                pieces.iter().for_each(|&piece| self.staging.bytes.push([piece]))
-            }
+            Destination::Stream(_) => push_each(pieces, bytes),
             Destination::Sorter(sorter) => {
-                let buffer = self.staging.scatter.bucket(sorter.bucket_of(key));
-                let before = buffer.len();
-                store_head(key, None, order, pieces.iter().map(|piece| piece.len()).sum(), buffer);
-                pieces.iter().for_each(|&piece| buffer.push([piece]));
-                self.staging.scattered += buffer.len() - before;
+                *scattered += scatter.add(*sorter, once(key), once(()), |(), into| {
+                    let value_len = pieces.iter().map(|piece| piece.len()).sum();
+                    store_head(key, None, order, value_len, into);
+                    push_each(pieces, into);
+                });
             }
         }
         self.flush_if_full()
     }
 
-    /// Adds up to a batch of rows, each made of its pieces with `trailers` after them. `sorting`
+    /// Adds up to a batch of rows, each made of its pieces with `trailers` after them. `sort_keys`
     /// gives each row's key and order.
     #[inline(always)]
     pub fn push_rows<'p, const N: usize>(
         &mut self,
-        sorting: impl Iterator<Item = (Piece<'p>, Piece<'p>)> + Clone,
+        sort_keys: impl Iterator<Item = (Piece<'p>, Piece<'p>)> + Clone,
         rows: impl Iterator<Item = [Piece<'p>; N]>,
         trailers: [impl Trailer; N],
     ) -> Result<()> {
-        let OutputBuffer { bytes, scatter, scattered, buckets, .. } = &mut *self.staging;
+        let OutputBuffer { bytes, scatter, scattered, .. } = &mut *self.buffer;
         match self.destination {
             Destination::Stream(_) => bytes.push_rows(rows, trailers),
             Destination::Sorter(sorter) => {
-                sorter.buckets_of(sorting.clone().map(|(key, _)| key), buckets);
-                let mut added = 0;
-                for (((key, order), pieces), &bucket) in sorting.zip(rows).zip(&*buckets) {
-                    let buffer = scatter.bucket(bucket as usize);
-                    let before = buffer.len();
-                    store(key, None, order, pieces, trailers, buffer);
-                    added += buffer.len() - before;
-                }
-                *scattered += added;
+                let keys = sort_keys.clone().map(|(key, _)| key);
+                *scattered += scatter.add(
+                    *sorter,
+                    keys,
+                    sort_keys.zip(rows),
+                    #[inline(always)]
+                    |((key, order), pieces), into| store(key, None, order, pieces, trailers, into),
+                );
             }
         }
         self.flush_if_full()
@@ -124,21 +134,20 @@ impl<'a, 'd> RowWriter<'a, 'd> {
     /// Adds at most a batch of rows as they are: whole to a sorter, and their values to a stream.
     #[inline(never)]
     pub fn push_batch(&mut self, &batch: &Batch) -> Result<()> {
-        let OutputBuffer { bytes, scatter, scattered, buckets, .. } = &mut *self.staging;
+        let OutputBuffer { bytes, scatter, scattered, .. } = &mut *self.buffer;
         match self.destination {
             Destination::Stream(_) => {
                 bytes.push_whole_rows(batch.rows.iter().map(|row| batch.value(row)))
             }
             Destination::Sorter(sorter) => {
-                sorter.buckets_of(batch.rows.iter().map(|row| batch.key(row)), buckets);
-                let mut added = 0;
-                for (row, &bucket) in batch.rows.iter().zip(&*buckets) {
-                    let buffer = scatter.bucket(bucket as usize);
-                    let before = buffer.len();
-                    batch.store(row, buffer);
-                    added += buffer.len() - before;
-                }
-                *scattered += added;
+                let keys = batch.rows.iter().map(|row| batch.key(row));
+                *scattered += scatter.add(
+                    *sorter,
+                    keys,
+                    batch.rows.iter(),
+                    #[inline(always)]
+                    |row, into| batch.store(row, into),
+                );
             }
         }
         self.flush_if_full()
@@ -146,16 +155,12 @@ impl<'a, 'd> RowWriter<'a, 'd> {
 
     #[inline(always)]
     fn flush_if_full(&mut self) -> Result<()> {
-        self.flush_beyond(self.staging.limit)
+        self.flush_beyond(self.buffer.limit)
     }
 
     #[inline(always)]
     pub(crate) fn flush_beyond(&mut self, limit: usize) -> Result<()> {
-        if self.staging.bytes.len() + self.staging.scattered >= limit {
-            self.flush()
-        } else {
-            Ok(())
-        }
+        if self.buffer.bytes.len() + self.buffer.scattered >= limit { self.flush() } else { Ok(()) }
     }
 
     /// Waits for this worker's turn and hands over what it holds.
@@ -171,20 +176,29 @@ impl<'a, 'd> RowWriter<'a, 'd> {
     #[inline(never)]
     fn hand_over(&mut self, is_last: bool) -> Result<()> {
         self.turn.wait()?;
+        self.buffer.cancel.check()?;
         match self.destination {
             Destination::Stream(writer) => {
                 let mut writer = lock(writer);
                 if is_last {
                     self.turn.pass();
                 }
-                writer(self.staging.bytes.bytes())?;
-                self.staging.bytes.clear();
+                writer(self.buffer.bytes.bytes())?;
+                self.buffer.bytes.clear();
             }
             Destination::Sorter(sorter) => {
-                sorter.gather(&mut self.staging.scatter)?;
-                self.staging.scattered = 0;
+                sorter.gather(&mut self.buffer.scatter)?;
+                self.buffer.scattered = 0;
             }
         }
         Ok(())
+    }
+}
+
+/// Appends the pieces one at a time, since they may be more than one append can take.
+#[inline(always)]
+fn push_each<const N: usize>(pieces: [Piece; N], into: &mut Buffer) {
+    for piece in pieces {
+        into.push([piece]);
     }
 }

@@ -3,50 +3,31 @@
 use std::iter::once;
 
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::{Batch, Row};
 use mrjoin_rows::bytes::{Buffer, Piece, Separator};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::template::RowTemplate;
 
 use crate::outlet::RowWriter;
+use crate::row_ref::RowRef;
 
-/// A row of one side, ready for the output.
+/// A [`RowTemplate`] in the form that is fastest to write.
 #[derive(Clone, Copy)]
-pub struct RowRef<'a> {
-    pub key: Piece<'a>,
-    pub label: Piece<'a>,
-    pub order: Piece<'a>,
-    pub value: Piece<'a>,
-}
-
-impl<'a> RowRef<'a> {
-    #[inline(always)]
-    pub fn of(batch: &Batch<'a>, row: &Row) -> Self {
-        Self {
-            key: batch.key(row),
-            label: batch.label(row),
-            order: batch.order(row),
-            value: batch.value(row),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Glue<'a> {
-    /// What follows each of a row's three pieces, unless one of those is long.
-    pub joints: Option<[Separator; 3]>,
+pub struct Template<'a> {
+    /// What follows the label, the left value and the right value, if each fits in a [`Separator`].
+    pub separators: Option<[Separator; 3]>,
     before: Sides<Piece<'a>>,
     fill: Sides<Piece<'a>>,
     end: Piece<'a>,
 }
 
-impl<'a> Glue<'a> {
+impl<'a> Template<'a> {
     pub fn new(template: &'a RowTemplate) -> Self {
         let RowTemplate { before, fill, end } = template;
-        let joint = |bytes: &Buffer| Separator::new(bytes.bytes());
-        let joints = || Some([joint(&before.left)?, joint(&before.right)?, joint(end)?]);
+        let separator = |bytes: &Buffer| Separator::new(bytes.bytes());
+        let separators =
+            || Some([separator(&before.left)?, separator(&before.right)?, separator(end)?]);
         Self {
-            joints: joints(),
+            separators: separators(),
             before: Sides::new(|side| before[side].piece()),
             fill: Sides::new(|side| fill[side].piece()),
             end: end.piece(),
@@ -58,26 +39,26 @@ impl<'a> Glue<'a> {
     }
 
     #[inline(always)]
-    pub fn pair(&self, station: RowRef, record: RowRef, out: &mut RowWriter) -> Result<()> {
-        self.pairs(once((station, record)), out)
+    pub fn pair(&self, left: RowRef, right: RowRef, out: &mut RowWriter) -> Result<()> {
+        self.pairs(once((left, right)), out)
     }
 
-    /// Writes at most a batch of stations, each with its record.
+    /// Writes at most a batch of left rows, each with its right row.
     #[inline(always)]
     pub fn pairs<'h>(
         &self,
         mut pairs: impl Iterator<Item = (RowRef<'h>, RowRef<'h>)> + Clone,
         out: &mut RowWriter,
     ) -> Result<()> {
-        if let Some(joints) = self.joints {
-            let sorting = pairs.clone().map(|(_, record)| (record.key, record.order));
-            let rows = pairs.map(|(station, record)| [station.label, station.value, record.value]);
-            return out.push_rows(sorting, rows, joints);
+        if let Some(separators) = self.separators {
+            let sort_keys = pairs.clone().map(|(_, right)| (right.key, right.order));
+            let rows = pairs.map(|(left, right)| [left.label, left.value, right.value]);
+            return out.push_rows(sort_keys, rows, separators);
         }
-        let Sides { left, right } = self.before;
-        pairs.try_for_each(|(station, record)| {
-            let pieces = [station.label, left, station.value, right, record.value, self.end];
-            out.push(record.key, record.order, pieces)
+        let before = self.before;
+        pairs.try_for_each(|(left, right)| {
+            let pieces = [left.label, before.left, left.value, before.right, right.value, self.end];
+            out.push(right.key, right.order, pieces)
         })
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use mrjoin_engine::counters::Counters;
-use mrjoin_engine::matcher::JoinStats;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::outlet::Destination;
 use mrjoin_engine::sort::SortSpec;
 use mrjoin_formats::text::rejects::Rejects;

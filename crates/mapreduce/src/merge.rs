@@ -6,7 +6,7 @@
 use std::io::{self, Read};
 use std::thread;
 
-use mrjoin_engine::matcher::JoinStats;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_formats::text::blocks::Origin;
 use mrjoin_formats::text::feed::TextInput;
 use mrjoin_formats::text::open::TextStream;

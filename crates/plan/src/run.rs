@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use mrjoin_engine::matcher::JoinStats;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::outlet::Destination;
 use mrjoin_engine::sort::{Partitioner, SortSpec, whole};
 use mrjoin_formats::text::feed::TextInput;

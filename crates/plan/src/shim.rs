@@ -1,7 +1,7 @@
 //! The engine under its callers' present signatures.
 
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::hash_join::{HashJoin, JoinSpec};
-use mrjoin_engine::matcher::JoinStats;
 use mrjoin_engine::outlet::Destination;
 use mrjoin_engine::sort::SortSpec;
 use mrjoin_formats::text::feed::TextInput;

@@ -1,12 +1,13 @@
 //! A byte buffer that appends short pieces with fixed-size copies.
 
-use crate::bytes::{Piece, Span};
+use crate::piece::{Piece, Span};
 
 /// A piece up to this long is copied as this many bytes; the next one overwrites the excess.
 const SHORT: usize = 32;
 const WORD: usize = 8;
 /// What one append of short pieces may write. As a constant, it lets one check cover them all.
 const SHORT_ROOM: usize = 144;
+/// A buffer doubles up to this size, and then grows by an eighth.
 const DOUBLING_BYTES: usize = 4 << 10;
 
 /// The few bytes that follow a piece, such as a delimiter.
@@ -197,7 +198,10 @@ fn room(storage: &mut Vec<u8>, used: usize, len: usize) -> &mut [u8] {
     &mut storage[used..]
 }
 
-/// Returns the new length.
+/// Appends `lead`, and each piece with its trailer, after `used` bytes. Returns the new length.
+///
+/// Each piece is copied as `COPY` bytes, whatever its length, which needs no call and no loop. If a
+/// piece is longer than that, or either buffer ends too soon, [`append_long`] starts again.
 #[inline(always)]
 fn append<const COPY: usize, const M: usize, const N: usize, T: Trailer>(
     storage: &mut Vec<u8>,

@@ -20,6 +20,7 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Says which ticket has its turn, and wakes the workers that wait for theirs.
 #[derive(Default)]
 struct Gate {
     serving: AtomicU64,
@@ -30,6 +31,7 @@ struct Gate {
 impl Gate {
     fn serve(&self, ticket: u64) {
         self.serving.fetch_max(ticket, Ordering::Release);
+        // With the lock held, no worker is between its last look at `serving` and its sleep.
         let _sleepers = lock(&self.sleepers);
         self.moved.notify_all();
     }
@@ -46,6 +48,7 @@ impl Drop for StopOnPanic<'_> {
     }
 }
 
+/// A task's place in the order of all tasks.
 #[derive(Clone, Copy)]
 pub struct Turn<'a> {
     queue: Option<(&'a Gate, u64)>,
@@ -59,7 +62,10 @@ impl Turn<'_> {
     pub fn wait(self) -> Result<()> {
         let Some((gate, ticket)) = self.queue else { return Ok(()) };
         let is_early = || gate.serving.load(Ordering::Acquire) < ticket;
-        for _ in (0..YIELDS_BEFORE_SLEEP).take_while(|_| is_early()) {
+        for _ in 0..YIELDS_BEFORE_SLEEP {
+            if !is_early() {
+                break;
+            }
             thread::yield_now();
         }
         drop(gate.moved.wait_while(lock(&gate.sleepers), |()| is_early()));
@@ -94,6 +100,7 @@ pub fn run_in_order<W: Send, T>(
             };
             let turn = Turn { queue: Some((&gate, ticket)) };
             let outcome = task.and_then(|task| work(worker, task, turn));
+            // Even an error waits for its turn, so that the earliest task's is the one reported.
             if turn.wait().is_err() {
                 break;
             }
@@ -108,9 +115,12 @@ pub fn run_in_order<W: Send, T>(
         let others: Result<Vec<_>, _> = others.iter_mut().map(spawn).collect();
         let others = others.inspect_err(|_| gate.serve(STOPPED));
         let others = others.context("cannot start a thread; lower --threads")?;
-        others.into_iter().fold(serve(own), |outcome, other| {
-            outcome.and(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        let mut outcome = serve(own);
+        for other in others {
+            let theirs = other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            outcome = outcome.and(theirs);
+        }
+        outcome
     })
 }
 

@@ -17,11 +17,11 @@ pub struct Resources {
 
 impl Resources {
     pub fn new(memory: usize, threads: usize) -> Self {
-        // A block, its rows and their output stay in a core's own cache.
         Self {
             memory,
             threads,
             temp_dir: std::env::temp_dir(),
+            // A block, its rows and their output stay in a core's own cache.
             block_size: 256 << 10,
             cancel: Cancel::default(),
         }
@@ -38,7 +38,7 @@ impl Resources {
         (self.memory / denominator).max(self.block_size)
     }
 
-    /// These resources with no more threads than can each hold `bytes`.
+    /// How many of the threads can each hold `bytes`; at least one.
     pub fn threads_holding(&self, bytes: usize) -> usize {
         (self.memory / bytes.max(1)).clamp(1, self.threads)
     }

@@ -4,11 +4,11 @@
 //! Of strings that are prefixes of one another, it would part only a few from the rest each time.
 
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::BatchReader;
-use mrjoin_rows::bytes::Buffer;
+use mrjoin_rows::bytes::{Buffer, Piece};
 
 use super::run::Field;
 use crate::buckets::Buckets;
+use crate::scatter::PartitionFn;
 
 pub struct Pivots {
     /// How many leading bytes all the strings share. The pivots are kept without them.
@@ -25,13 +25,13 @@ impl Pivots {
         depth: usize,
         count: usize,
     ) -> Result<Self> {
-        // The choice bears only on speed. At random, no order of the rows is a bad one.
+        // The choice affects only the speed. It is random so that no order of the rows is always slow.
         let len = buckets.len(bucket);
         let mut offsets: Vec<_> = (0..count).map(|_| fastrand::usize(..len)).collect();
         offsets.sort_unstable();
         let (mut sorted, mut drawn, mut passed) = (Vec::new(), 0, 0);
         let mut stored = Buffer::default();
-        BatchReader::default().each_batch(buckets.reader(bucket), |batch| {
+        buckets.each_batch(bucket, |batch| {
             for row in batch.rows {
                 stored.clear();
                 batch.store(row, &mut stored);
@@ -54,10 +54,18 @@ impl Pivots {
         2 * self.sorted.len() + 1
     }
 
-    pub fn range_of(&self, string: &[u8]) -> usize {
+    fn range_of(&self, string: &[u8]) -> usize {
         match self.sorted.binary_search_by(|pivot| pivot[..].cmp(&string[self.depth..])) {
             Ok(pivot) => 2 * pivot + 1,
             Err(next_pivot) => 2 * next_pivot,
+        }
+    }
+}
+
+impl PartitionFn for Pivots {
+    fn buckets_of<'k>(&self, strings: impl Iterator<Item = Piece<'k>> + Clone, ranges: &mut [u32]) {
+        for (range, string) in ranges.iter_mut().zip(strings) {
+            *range = self.range_of(string.bytes()) as u32;
         }
     }
 }

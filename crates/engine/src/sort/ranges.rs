@@ -3,6 +3,8 @@
 use mrjoin_rows::batch::BATCH_ROWS;
 use mrjoin_rows::bytes::{Buffer, Piece};
 
+use crate::scatter::PartitionFn;
+
 pub const MAX_RANGES: usize = 1024;
 
 pub struct Ranges {
@@ -50,21 +52,7 @@ impl Ranges {
         if range == 0 || range == self.count - 1 { 0 } else { self.prefix.len() }
     }
 
-    /// The range of each of at most a batch of `strings`.
-    #[inline(always)]
-    pub fn of_all<'a>(&self, strings: impl Iterator<Item = Piece<'a>>, ranges: &mut [u32]) {
-        let mut words = [0; BATCH_ROWS];
-        let count = words.iter_mut().zip(strings).map(|(word, it)| *word = self.word(it)).count();
-        self.search(&words[..count], ranges);
-    }
-
-    #[inline(always)]
-    pub fn of(&self, string: Piece) -> usize {
-        let mut range = [0];
-        self.search(&[self.word(string)], &mut range);
-        range[0] as usize
-    }
-
+    /// The sort word plus one, or the least or greatest word for a string without the prefix.
     #[inline(always)]
     fn word(&self, string: Piece) -> u64 {
         let prefix = self.prefix.piece();
@@ -74,7 +62,8 @@ impl Ranges {
         string.sort_word(prefix.len()) + 1
     }
 
-    /// Takes each step for all words before the next, so that no step waits for another.
+    /// A binary search of the bounds. It takes each step for all words before the next step, so that
+    /// no comparison waits for the one before.
     #[inline(always)]
     fn search(&self, words: &[u64], ranges: &mut [u32]) {
         ranges[..words.len()].fill(0);
@@ -88,6 +77,16 @@ impl Ranges {
     }
 }
 
+impl PartitionFn for Ranges {
+    #[inline(always)]
+    fn buckets_of<'k>(&self, strings: impl Iterator<Item = Piece<'k>> + Clone, ranges: &mut [u32]) {
+        let mut words = [0; BATCH_ROWS];
+        let count = words.iter_mut().zip(strings).map(|(word, it)| *word = self.word(it)).count();
+        self.search(&words[..count], ranges);
+    }
+}
+
+/// How many leading bytes `a` and `b` share.
 pub fn common_len(a: &[u8], b: &[u8]) -> usize {
     if b.starts_with(a) { a.len() } else { a.iter().zip(b).take_while(|(a, b)| a == b).count() }
 }

@@ -1,10 +1,14 @@
 //! Sorts as many stored rows as fit in memory, keeping equal ones in their order.
+//!
+//! Rows are sorted by a word that holds seven bytes of the key. Those that tie are sorted by the next
+//! seven, and so on; those whose whole keys tie go on to their orders in the same way.
 
 use std::io::Read;
 
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row, load};
+use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row};
 use mrjoin_rows::bytes::{Buffer, Span};
+use mrjoin_rows::stored::load;
 
 /// Below this many rows, counting passes cost more than comparisons.
 const MIN_RADIX_ROWS: usize = 256;
@@ -59,6 +63,7 @@ impl Run {
             has_orders |= !row.order.is_empty();
             at = row.value.end();
         }
+        // Each item is some tied entries, where their words were taken, and how many they have had.
         let mut unsorted = vec![(0..self.entries.len(), field, depth, 1)];
         while let Some((range, field, depth, words)) = unsorted.pop() {
             let mut start = range.start;
@@ -67,15 +72,20 @@ impl Run {
             for tied in entries.chunk_by_mut(|a, b| a.word == b.word) {
                 let range = start..start + tied.len();
                 start = range.end;
-                let (field, depth, words) = match tied[0].word & 0xff {
-                    _ if tied.len() == 1 => continue,
-                    8 if words == MOST_WORDS => {
-                        sort_by_comparing(tied, base, field, depth);
-                        continue;
-                    }
-                    8 => (field, depth + 7, words + 1),
-                    _ if field == Field::Key && has_orders => (Field::Order, 0, 1),
-                    _ => continue,
+                if tied.len() == 1 {
+                    continue;
+                }
+                let has_more_bytes = tied[0].word & 0xff == 8;
+                if has_more_bytes && words == MOST_WORDS {
+                    sort_by_comparing(tied, base, field, depth);
+                    continue;
+                }
+                let (field, depth, words) = if has_more_bytes {
+                    (field, depth + 7, words + 1)
+                } else if field == Field::Key && has_orders {
+                    (Field::Order, 0, 1)
+                } else {
+                    continue;
                 };
                 for entry in tied {
                     entry.word = field.of(&row_at(base, entry)).piece(base).sort_word(depth);
@@ -117,6 +127,7 @@ fn sort_by_comparing(entries: &mut [Entry], base: &[u8], field: Field, depth: us
     });
 }
 
+/// A stable radix sort, lowest byte first, which skips the bytes that all words share.
 fn sort_by_word(entries: &mut [Entry], spare: &mut Vec<Entry>) {
     if entries.len() < MIN_RADIX_ROWS {
         // As one number, the pair is compared without a branch.
@@ -129,9 +140,15 @@ fn sort_by_word(entries: &mut [Entry], spare: &mut Vec<Entry>) {
     let (mut to, mut from, mut in_spare) = (&mut spare[..entries.len()], entries, false);
     for shift in (0..64).step_by(8).filter(|shift| (varying >> shift) as u8 != 0) {
         let digit = |entry: &Entry| usize::from((entry.word >> shift) as u8);
+        // First how many entries have each digit, and then where the next of them goes.
         let mut next = [0u32; 256];
-        from.iter().for_each(|entry| next[digit(entry)] += 1);
-        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for entry in from.iter() {
+            next[digit(entry)] += 1;
+        }
+        let mut start = 0;
+        for count in &mut next {
+            start += std::mem::replace(count, start);
+        }
         for entry in from.iter() {
             to[next[digit(entry)] as usize] = *entry;
             next[digit(entry)] += 1;

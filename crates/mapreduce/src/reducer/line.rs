@@ -1,7 +1,9 @@
 //! A block of shuffle lines, divided into runs that share a key and a tag.
 
+use std::io::Read;
+
 use memchr::memchr;
-use mrjoin_formats::text::blocks::Block;
+use mrjoin_formats::text::blocks::{Block, BlockReader, MAX_ROW_BYTES, Origin};
 use mrjoin_formats::text::dialect::Dialect;
 use mrjoin_formats::text::scan::Marks;
 use mrjoin_rows::batch::Row;
@@ -49,18 +51,21 @@ impl Lines {
         self.runs.clear();
         let mut rows = std::mem::take(&mut self.rows);
         rows.clear();
-        let (mut key, mut lead) = (Span::default(), Piece::new(b"\n"));
+        // A line that starts with the run's key and tag continues the run, and needs no parsing. No
+        // line starts with a line feed, so the first one begins a run.
+        let (mut key, mut prefix) = (Span::default(), Piece::new(b"\n"));
         for line in self.marks.rows() {
-            if line.len() < lead.len() || !line.piece(base).slice(0, lead.len()).equals(lead) {
+            if line.len() < prefix.len() || !line.piece(base).slice(0, prefix.len()).equals(prefix)
+            {
                 if line.is_empty() {
                     continue;
                 }
                 let (key_len, kind) = self.key_and_kind(line)?;
                 key = Span::new(line.start(), line.start() + key_len);
-                lead = line.piece(base).slice(0, key_len + TAG_BYTES);
+                prefix = line.piece(base).slice(0, key_len + TAG_BYTES);
                 self.runs.push((kind, rows.len()));
             }
-            rows.push(Row::plain(key, Span::new(line.start() + lead.len(), line.end())));
+            rows.push(Row::plain(key, Span::new(line.start() + prefix.len(), line.end())));
         }
         self.rows = rows;
         Ok(())
@@ -98,4 +103,11 @@ impl Lines {
             rows.iter().map(move |row| (row.key, Line { kind, value: row.value }))
         })
     }
+}
+
+/// Reads shuffle lines a block at a time.
+pub fn lines_of<'a>(input: impl Read + Send + 'a) -> BlockReader<'a> {
+    // The key and the value may each be a whole row, and escapes may double them.
+    BlockReader::new(input, Origin::file("the reducer's input"), &Dialect::lines())
+        .with_row_limit(4 * MAX_ROW_BYTES + 64)
 }

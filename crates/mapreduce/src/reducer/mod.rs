@@ -1,8 +1,11 @@
 //! Sorted shuffle lines to joined rows.
 
 mod agreement;
+mod grouping;
 mod intake;
+mod late_stations;
 mod line;
+mod order;
 mod packed;
 mod plain;
 mod sample;
@@ -12,11 +15,11 @@ use std::sync::Mutex;
 
 use mrjoin_engine::buckets::{BucketReader, Buckets};
 use mrjoin_engine::counters::Counters;
+use mrjoin_engine::memory::{self, MemoryGrant};
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
 use mrjoin_engine::sort::whole;
 use mrjoin_formats::options::OutputOptions;
-use mrjoin_formats::text::blocks::{BlockReader, MAX_ROW_BYTES, Origin};
-use mrjoin_formats::text::dialect::Dialect;
+use mrjoin_formats::text::blocks::BlockReader;
 use mrjoin_plan::bind::BoundJob;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::output::Headed;
@@ -26,8 +29,9 @@ use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Context, Result};
 
 use self::agreement::{Agreement, Hearing};
+use self::grouping::{DecodedBlock, Grouping};
 use self::intake::Intake;
-use self::line::Lines;
+use self::line::{Lines, lines_of};
 
 pub struct Reducer<'a> {
     /// Without one, the layouts are what the mappers declare.
@@ -52,8 +56,9 @@ impl Reducer<'_> {
         let mut reader = lines_of(input);
         let mut lines = Lines::default();
         // Nothing can be written until both layouts are known, so the lines that reveal them are kept.
-        let mut kept = Buckets::new(1, &resources.share(1, 64))?;
+        let mut kept = Buckets::new(1, memory::spool(resources.memory), resources)?;
         while !hearing.is_complete() && reader.read(&mut lines.block, resources.block_size)? {
+            resources.cancel.check()?;
             lines.divide()?;
             lines.each().try_for_each(|(_, line)| hearing.hear(lines.base(), line))?;
             kept.append(0, lines.block.rows.bytes())?;
@@ -62,16 +67,19 @@ impl Reducer<'_> {
         let mut agreement = hearing.conclude(self.is_task)?;
         // A shuffle of packed lines sorts buckets, which leaves their rows to be sorted here.
         let must_sort = agreement.buckets.is_some() && agreement.job.is_ordered();
-        let arrangement = must_sort
+        let sort = must_sort
             .then(|| sample::arrangement(&agreement.job, &mut kept, &mut reader, resources))
             .transpose()?;
         let reader = lines_of(BucketReader::new(kept, 0).chain(reader.into_rest()));
         let mut output = Headed::new(output, &agreement.job)?;
-        let counters = match arrangement {
-            Some(arrangement) => {
-                let half = &resources.share(1, 2);
-                let join = |sorter: &Destination| self.join(reader, &mut agreement, sorter, half);
-                arrangement.arrange(half, join, whole(&mut output))
+        let counters = match sort {
+            Some(sort) => {
+                let grant = MemoryGrant::new(resources.memory, true);
+                let for_join = Resources { memory: grant.join, ..resources.clone() };
+                let for_sort = Resources { memory: grant.sort, ..resources.clone() };
+                let join =
+                    |sorter: &Destination| self.join(reader, &mut agreement, sorter, &for_join);
+                sort.arrange(&for_sort, join, whole(&mut output))
             }
             None => self.join(reader, &mut agreement, &Destination::stream(&mut output), resources),
         }?;
@@ -91,7 +99,7 @@ impl Reducer<'_> {
         let job = agreement.job.clone();
         let frame = BoundJob::new(&job)?.frame;
         let grouping: Box<dyn Grouping + Send> = match agreement.buckets {
-            Some(_) => Box::new(packed::Buckets::new(&job, &frame, resources)?),
+            Some(_) => Box::new(packed::PackedBuckets::new(&job, &frame, resources)?),
             None => Box::new(plain::Keys::new(&job, &frame, self.is_task, resources)?),
         };
         // One thread can join while a second writes and a third reads.
@@ -100,7 +108,8 @@ impl Reducer<'_> {
             Ok((
                 Lines::default(),
                 intakes,
-                OutputBuffer::new(destination, resources.block_size * 4),
+                OutputBuffer::new(destination, resources.block_size * 4)
+                    .stopped_by(&resources.cancel),
             ))
         };
         let mut workers = (0..resources.threads.min(3)).map(worker).collect::<Result<Vec<_>>>()?;
@@ -109,19 +118,21 @@ impl Reducer<'_> {
         run_in_order(
             &mut workers,
             |(lines, ..)| Ok(reader.read(&mut lines.block, resources.block_size)?.then_some(())),
-            |(lines, intakes, staging), (), turn| {
+            |(lines, intakes, buffer), (), turn| {
                 lines.divide()?;
-                let prepared = Side::BOTH
-                    .into_iter()
-                    .filter(|_| is_plain)
-                    .try_for_each(|side| intakes[side].prepare(lines));
+                let mut prepared = Ok(());
+                if is_plain {
+                    prepared =
+                        Side::BOTH.into_iter().try_for_each(|side| intakes[side].prepare(lines));
+                }
                 turn.wait()?;
-                let mut out = RowWriter::new(destination, staging, turn);
+                let mut out = RowWriter::new(destination, buffer, turn);
                 {
                     let (grouping, agreement) = &mut *lock(&state);
-                    // Sides that disagree are the likelier cause of lines that cannot be prepared.
+                    // If the mappers disagree, that is reported first: it is the likely reason for
+                    // any line that could not be prepared.
                     agreement.check(lines).and(prepared)?;
-                    grouping.take(Prepared { lines, intakes }, &mut out)?;
+                    grouping.take(DecodedBlock { lines, intakes }, &mut out)?;
                 }
                 out.finish()
             },
@@ -130,25 +141,7 @@ impl Reducer<'_> {
         agreement.check_all_done()?;
         let mut out = RowWriter::new(destination, &mut workers[0].2, Turn::ALONE);
         let counters = grouping.finish(&mut out)?;
-        out.finish().map(|()| counters)
+        out.finish()?;
+        Ok(counters)
     }
-}
-
-/// A block that has been checked, and if it is plain, made ready for the output.
-#[derive(Clone, Copy)]
-struct Prepared<'a> {
-    lines: &'a Lines,
-    intakes: &'a Sides<Intake>,
-}
-
-/// A way of bringing the stations and records of a key together.
-trait Grouping {
-    fn take(&mut self, block: Prepared, out: &mut RowWriter) -> Result<()>;
-    fn finish(&mut self, out: &mut RowWriter) -> Result<Counters>;
-}
-
-fn lines_of<'a>(input: impl Read + Send + 'a) -> BlockReader<'a> {
-    // The key and the value may each be a whole row, and escapes may double them.
-    BlockReader::new(input, Origin::file("the reducer's input"), &Dialect::lines())
-        .with_row_limit(4 * MAX_ROW_BYTES + 64)
 }

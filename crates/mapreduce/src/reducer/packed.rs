@@ -1,10 +1,10 @@
-//! Reduces packed lines: a small broadcast join for each bucket.
+//! Reduces packed lines: one small hash join for each bucket of the shuffle.
 
 use std::collections::HashSet;
 
 use mrjoin_engine::counters::Counters;
-use mrjoin_engine::joiner::{Joiner, SORT_REMEDY};
 use mrjoin_engine::outlet::RowWriter;
+use mrjoin_engine::spilling_join::SpillingJoin;
 use mrjoin_formats::text::output::Frame;
 use mrjoin_plan::job::Job;
 use mrjoin_rows::resources::Resources;
@@ -12,28 +12,31 @@ use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Result, ensure};
 
+use super::grouping::{DecodedBlock, Grouping};
 use super::intake::Reparser;
 use super::line::Kind;
-use super::{Grouping, Prepared};
+use super::order::SORT_REMEDY;
 use crate::wire::Packed;
 
-pub struct Buckets<'a> {
-    joiner: Joiner<'a>,
+pub struct PackedBuckets<'a> {
+    join: SpillingJoin<'a>,
     job: &'a Job,
     frame: &'a Frame,
     reparsers: Sides<Reparser>,
-    /// The columns that each reparser expects, unless whole rows.
+    /// The columns that each reparser expects, or `None` for whole rows.
     kept: Sides<Option<Vec<usize>>>,
+    /// The bucket that is being joined, as its lines spell it.
     current: Vec<u8>,
     /// Whether the current bucket's records have begun.
     in_records: bool,
+    /// The buckets so far. They may come in any order, but none may come twice.
     seen: HashSet<Vec<u8>>,
 }
 
-impl<'a> Buckets<'a> {
+impl<'a> PackedBuckets<'a> {
     pub fn new(job: &'a Job, frame: &'a Frame, resources: &Resources) -> Result<Self> {
         Ok(Self {
-            joiner: Joiner::new(frame.how, &frame.template, resources)?,
+            join: SpillingJoin::new(frame.how, &frame.template, Side::Left, resources)?,
             job,
             frame,
             reparsers: Sides::try_new(|side| Reparser::of_packed(job, side, frame, None))?,
@@ -47,7 +50,7 @@ impl<'a> Buckets<'a> {
     fn add(&mut self, bucket: &[u8], side: Side, rows: Packed, out: &mut RowWriter) -> Result<()> {
         let mut is_in_order = side == Side::Right || !self.in_records;
         if bucket != self.current {
-            self.joiner.finish(out)?;
+            self.join.finish(out)?;
             self.current = bucket.to_vec();
             is_in_order = self.seen.insert(bucket.to_vec());
         }
@@ -63,12 +66,15 @@ impl<'a> Buckets<'a> {
             self.kept[side].clone_from(&rows.kept);
         }
         rows.unpack(&mut self.reparsers[side].block.rows)?;
-        self.reparsers[side].parse(|batch| self.joiner.add(side, batch, out))
+        self.reparsers[side].parse(|batch| match side {
+            Side::Left => self.join.add_build(batch),
+            Side::Right => self.join.add_probe(batch, out, |_| {}),
+        })
     }
 }
 
-impl Grouping for Buckets<'_> {
-    fn take(&mut self, block: Prepared, out: &mut RowWriter) -> Result<()> {
+impl Grouping for PackedBuckets<'_> {
+    fn take(&mut self, block: DecodedBlock, out: &mut RowWriter) -> Result<()> {
         let base = block.lines.base();
         for (bucket, line) in block.lines.each() {
             if let (Kind::Rows(side), Some(rows)) = (line.kind, Packed::parse(line.value.of(base))?)
@@ -80,8 +86,8 @@ impl Grouping for Buckets<'_> {
     }
 
     fn finish(&mut self, out: &mut RowWriter) -> Result<Counters> {
-        self.joiner.finish(out)?;
-        Ok(self.joiner.matcher.findings.counters)
+        self.join.finish(out)?;
+        Ok(self.join.stats().counters)
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::atomic::Ordering;
 
 use mrjoin_engine::counters::Counters;
-use mrjoin_engine::matcher::JoinStats;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::outlet::Destination;
 use mrjoin_engine::sort::{SortSpec, whole};
 use mrjoin_formats::text::feed::TextInput;
