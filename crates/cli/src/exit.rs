@@ -13,7 +13,7 @@ pub const CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 128+N stoppe
 
 /// 0 when done or when stdout's reader has gone, 1 on failure, 2 on bad usage.
 pub fn code(program: &str, outcome: Result<()>) -> ExitCode {
-    mrjoin_store::cleanup::wait_if_interrupted();
+    super::signals::wait_if_interrupted();
     match outcome.and_then(|()| close_stdout()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.kind() == ErrorKind::ClosedPipe => ExitCode::SUCCESS,

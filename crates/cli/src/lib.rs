@@ -7,4 +7,5 @@ mod flags;
 mod machine;
 pub mod mappers;
 pub mod reducer;
+mod signals;
 mod stdio;

@@ -28,7 +28,7 @@ use mrjoin_rows::units::counted;
 use mrjoin_rows::{Context, ErrorKind, Result, ensure, error};
 use mrjoin_store::stdio::{Stdin, Stdout, refuse_reading};
 use mrjoin_store::{
-    InputFile, Location, Snapshot, allow_long_windows, cleanup, expand, memory_beside_windows,
+    InputFile, Location, Snapshot, allow_long_windows, expand, memory_beside_windows,
     refuse_shared_stream,
 };
 use mrjoin_streaming::task::Task;
@@ -134,8 +134,8 @@ fn telling_the_reducer(side: Side, map: impl FnOnce() -> Result<()>) -> Result<(
             .map(|mut stdout| stdout.write_all(&[lead, &failure_line(side, error)].concat()));
     };
     // A signal may come in the middle of a line.
-    let _guard = cleanup::try_on_signal(move || tell(b"\n", "it was stopped by a signal"));
-    let run = || cleanup::install().map_err(Into::into).and_then(|()| map());
+    let _guard = super::signals::try_on_signal(move || tell(b"\n", "it was stopped by a signal"));
+    let run = || super::signals::install().map_err(Into::into).and_then(|()| map());
     let outcome = panic::catch_unwind(AssertUnwindSafe(run))
         .unwrap_or_else(|_| Err(error!("internal error")));
     if let Some(error) =

@@ -79,8 +79,8 @@ impl Finished {
 
 /// Copies a file's stored bytes.
 pub(crate) fn copy(from: &Location, to: &Location) -> Result<()> {
-    let copied = from.file_system.open(&from.path, 0).and_then(|source| {
-        let mut file = to.file_system.create(&to.path)?;
+    let copied = from.store.open(&from.path, 0).and_then(|source| {
+        let mut file = to.store.create(&to.path)?;
         io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, source), &mut file)?;
         file.close()
     });
@@ -107,7 +107,7 @@ fn move_rejects(directories: &[Location], rejects: &mut dyn Write) -> Result<()>
             if name.as_encoded_bytes().starts_with(REJECTS_PREFIX.as_bytes()) {
                 let file = directory.join(name);
                 let copied = file
-                    .file_system
+                    .store
                     .open(&file.path, 0)
                     .and_then(|mut rows| io::copy(&mut rows, rejects));
                 copied.context("cannot gather the rejected rows")?;

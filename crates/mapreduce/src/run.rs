@@ -155,6 +155,7 @@ impl Execution<'_> {
                     temp_dir: self.places.shared.path.clone(),
                     quiet: true,
                     links_programs: true,
+                    cancel: Default::default(),
                 };
                 mrjoin_streaming::harness::run(
                     &arguments.into_iter().map(OsString::from).collect::<Vec<_>>(),

@@ -3,8 +3,8 @@
 use mrjoin_rows::{Result, ok};
 use mrjoin_store::Location;
 use mrjoin_store::hadoop::Installation;
-use mrjoin_store::reach::url_of;
 use mrjoin_store::url::percent_encode;
+use mrjoin_store::url::url_of;
 
 use crate::options::{Io, Options, Runner};
 use crate::plan::places::{Places, remote_parent, shipping_parent};
@@ -52,10 +52,7 @@ pub fn explain(goal: &Goal, options: &Options, output: Option<&Location>) -> Res
             return ok(format!("cat > {}", word(file)?));
         }
         let path = percent_encode(&file.path.to_string_lossy());
-        Ok(format!(
-            "{hadoop} -put - {}",
-            quote(&format!("{}{path}", file.file_system.url_prefix()))
-        ))
+        Ok(format!("{hadoop} -put - {}", quote(&format!("{}{path}", file.store.url_prefix()))))
     };
     let mut commands = vec![format!("mkdir -m 700 {}", word(&places.local)?)];
     if !places.shared.is_local() {

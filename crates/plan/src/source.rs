@@ -234,7 +234,7 @@ impl Source {
     pub fn spread_sample(&self) -> Result<Vec<Vec<u8>>> {
         let files = self.inputs.iter().filter(|input| input.size.is_some());
         let total = files.clone().filter_map(|input| input.size).sum::<u64>();
-        let is_dear = self.inputs.iter().any(|input| input.location.file_system.is_slow());
+        let is_dear = self.inputs.iter().any(|input| !input.location.capabilities().ranged_reads);
         if self.is_all_in_head() || total == 0 || is_dear {
             return Ok(vec![self.head.clone()]);
         }

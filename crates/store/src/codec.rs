@@ -8,14 +8,14 @@ use flate2::bufread::GzDecoder;
 
 use crate::members::Members;
 use crate::zstd_frames::ZstdFrames;
-use crate::{FileWriter, Reader};
+use crate::{FileWriter, Magic, Reader};
 
-/// The most leading bytes that [`Codec::from_magic`] looks at.
+/// How many leading bytes [`Codec::from_magic`] needs.
 pub(crate) const MAGIC_LENGTH: usize = 10;
 
 const BUFFER_SIZE: usize = 128 * 1024;
 
-/// Within a few percent of the default level's size on tables, in half of its time.
+/// On tables this takes half the time of the default level, for a file a few percent larger.
 const GZIP_LEVEL: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,8 @@ pub enum Codec {
     Gzip,
     Bzip2,
     Zstd,
-    /// A format that is recognised only so that its bytes are never taken for rows.
+    /// A compression or container that this crate cannot open. It is recognised so that its bytes
+    /// are never taken for rows.
     Foreign(&'static str),
 }
 
@@ -45,20 +46,16 @@ impl Codec {
 
     /// The format that a file's first bytes announce.
     pub fn from_magic(head: &[u8]) -> Option<Self> {
-        match head {
-            [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
-            // "BZh9" alone could be a key, so the mark of a block or of the end must follow.
-            [b'B', b'Z', b'h', b'1'..=b'9', mark @ ..]
-                if mark.starts_with(b"1AY&SY") || mark.starts_with(b"\x17rE8P\x90") =>
-            {
-                Some(Self::Bzip2)
-            }
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Foreign("xz")),
-            [b'P', b'K', 3, 4, ..] => Some(Self::Foreign("zip")),
-            [0x04, 0x22, 0x4d, 0x18, ..] => Some(Self::Foreign("lz4")),
-            [b'P', b'A', b'R', b'1', 0x15, ..] => Some(Self::Foreign("parquet")),
-            [b'S', b'E', b'Q', 6, ..] => Some(Self::Foreign("SequenceFile")),
+        match Magic::of(head)? {
+            Magic::Gzip => Some(Self::Gzip),
+            Magic::Bzip2 => Some(Self::Bzip2),
+            Magic::Zstd => Some(Self::Zstd),
+            Magic::Xz => Some(Self::Foreign("xz")),
+            Magic::Zip => Some(Self::Foreign("zip")),
+            Magic::Lz4 => Some(Self::Foreign("lz4")),
+            Magic::Parquet => Some(Self::Foreign("parquet")),
+            Magic::SequenceFile => Some(Self::Foreign("SequenceFile")),
+            // These are refused by the reader of the rows, which sees more of the file.
             _ => None,
         }
     }

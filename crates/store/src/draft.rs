@@ -22,19 +22,23 @@ pub struct Draft {
 /// Moves the drafts of one run to their destinations, in order. The first is the main output.
 ///
 /// Whatever can fail for want of space or permission is done for all of them before any is moved.
-/// A draft is synced only if there is something to lose, since syncing can take longer than a join.
+/// Syncing can take longer than a join, so it is done only if an earlier output would be lost.
 pub fn commit(drafts: Vec<Draft>) -> Result<()> {
+    // What each destination holds now.
     let mut earlier = Vec::new();
     for draft in &drafts {
         earlier.push(draft.overwrite.check(&draft.destination)?);
     }
     for (draft, &kind) in drafts.iter().zip(&earlier) {
         if kind.is_some() || earlier[0].is_some() {
-            draft.secure(kind)?;
+            draft.prepare_to_replace(kind)?;
         }
     }
     cleanup::uninterrupted(|| {
-        drafts.iter().zip(earlier).try_for_each(|(draft, earlier)| draft.publish(earlier))
+        for (draft, earlier) in drafts.iter().zip(earlier) {
+            draft.publish(earlier)?;
+        }
+        Ok(())
     })
 }
 
@@ -54,8 +58,8 @@ impl Draft {
 
     /// Starts `file`, which is the draft or lies in it.
     pub(crate) fn start_file(&self, file: &Location) -> io::Result<Box<dyn FileWriter>> {
-        let Location { file_system, path } = file;
-        if self.replaces { file_system.create_for_sync(path) } else { file_system.create(path) }
+        let Location { store, path } = file;
+        if self.replaces { store.create_for_sync(path) } else { store.create(path) }
     }
 
     pub(crate) fn location(&self) -> &Location {
@@ -67,11 +71,11 @@ impl Draft {
     }
 
     /// Makes the draft as durable and as private as the `earlier` output.
-    fn secure(&self, earlier: Option<Kind>) -> Result<()> {
-        let Location { file_system, path } = &self.location;
-        file_system.sync(path).with_context(|| format!("cannot write {}", self.shown_as))?;
+    fn prepare_to_replace(&self, earlier: Option<Kind>) -> Result<()> {
+        let Location { store, path } = &self.location;
+        store.sync(path).with_context(|| format!("cannot write {}", self.shown_as))?;
         if earlier == Some(self.kind) {
-            let copied = file_system.copy_permissions(&self.destination.path, path);
+            let copied = store.copy_permissions(&self.destination.path, path);
             copied.with_context(|| format!("cannot replace {}", self.shown_as))?;
         }
         Ok(())
@@ -86,36 +90,38 @@ impl Draft {
         };
         // Another run may have taken the name in the meantime. Where renames are not atomic, what
         // is there may also be half of this draft.
-        if self.location.file_system.renames_atomically()
+        if self.location.capabilities().atomic_rename
             && let Some(earlier) = self.overwrite.check(&self.destination)?
         {
-            self.secure(Some(earlier))?;
+            self.prepare_to_replace(Some(earlier))?;
             return self.replace(earlier);
         }
         Err(error)
     }
 
+    /// Puts the draft in the place of an earlier output. If that fails, the earlier one is kept.
     fn replace(&self, earlier_kind: Kind) -> Result<()> {
         let Self { location, destination, .. } = self;
-        let file_system = &location.file_system;
+        let store = &location.store;
         let failure = || format!("cannot replace {}", self.shown_as);
         let in_one_step = if (self.kind, earlier_kind) == (Kind::File, Kind::File) {
-            file_system.replace_file(&location.path, &destination.path)
+            store.replace_file(&location.path, &destination.path)
         } else {
             // This leaves the earlier output in the scratch directory, to be removed with it.
-            file_system.exchange(&location.path, &destination.path)
+            store.exchange(&location.path, &destination.path)
         };
         // The new name must be on the disk before the earlier output leaves it.
-        let sync_name = || file_system.sync_names(&destination.parent().path).with_context(failure);
+        let sync_name = || store.sync_names(&destination.parent().path).with_context(failure);
         if in_one_step.with_context(failure)? {
             return sync_name();
         }
-        // Outside the scratch directory, so that nothing removes it before its successor is in.
+        // Otherwise the earlier output is moved aside first. It goes outside the scratch directory,
+        // so that no clean-up can remove it before the draft is in place.
         let earlier = location.with_path(self.scratch().path.with_extension("earlier"));
         self.relocate(destination, &earlier, earlier_kind)?;
         if let Err(error) = self.relocate(location, destination, self.kind) {
             let restore = || {
-                if !file_system.renames_atomically() {
+                if !store.capabilities().atomic_rename {
                     destination.remove()?;
                 }
                 self.relocate(&earlier, destination, earlier_kind)
@@ -129,10 +135,11 @@ impl Draft {
 
     /// Moves an output to a free name, so that neither name ever shows `_SUCCESS` without all parts.
     fn relocate(&self, from: &Location, to: &Location, kind: Kind) -> Result<()> {
-        if kind == Kind::File || from.file_system.renames_atomically() {
+        if kind == Kind::File || from.capabilities().atomic_rename {
             return from.rename(to);
         }
-        // An object store copies in the order of the names, in which `_SUCCESS` comes first.
+        // An object store copies files in name order, in which `_SUCCESS` comes before the parts.
+        // So the marker is taken out, and moved in last.
         let marker = from.join(SUCCESS_MARKER);
         let held_back = self.scratch().join(format!("marker-{:x}", fastrand::u64(..)));
         let has_marker = marker.stat()?.is_some();
@@ -140,7 +147,8 @@ impl Draft {
             marker.rename(&held_back)?;
         }
         if let Err(error) = from.rename(to) {
-            // The first error is the one to tell, and a marker that is missing misleads no reader.
+            // If nothing was copied, the source is whole and gets its marker back. A failure to do
+            // so is ignored: it would hide the first error, and a missing marker misleads nobody.
             if has_marker && to.stat().is_ok_and(|copied| copied.is_none()) {
                 let _ = held_back.rename(&marker);
             }

@@ -1,7 +1,7 @@
-//! Matches a pattern against a file system, one component at a time.
+//! Globs and hidden names. A pattern is matched against a store one component at a time.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use globset::GlobBuilder;
@@ -9,11 +9,11 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail, ensure, error};
 
 use crate::unfinished::{UnfinishedJobs, name_when_copied};
-use crate::{Kind, Location, Status};
+use crate::{Entries, Kind, Location, Status};
 
 /// What a glob matches by Hadoop's rules, in which `**` is `*`. Directories are left as they are.
-pub fn glob(pattern: &Location) -> Result<Vec<(Location, Status)>> {
-    Globber { is_hadoops: true, jobs: &mut UnfinishedJobs::default() }.matches(pattern)
+pub fn hadoop_glob(pattern: &Location) -> Result<Vec<(Location, Status)>> {
+    Globber { uses_hadoop_rules: true, jobs: &mut UnfinishedJobs::default() }.matches(pattern)
 }
 
 /// What a glob for an input matches. `**` is any number of directories, as with bash's `globstar`,
@@ -22,37 +22,63 @@ pub(crate) fn input_glob(
     pattern: &Location,
     jobs: &mut UnfinishedJobs,
 ) -> Result<Vec<(Location, Status)>> {
-    Globber { is_hadoops: false, jobs }.matches(pattern)
+    Globber { uses_hadoop_rules: false, jobs }.matches(pattern)
 }
 
-/// Spark's rule. With a `=`, a name such as `_c0=1` is that of a partition.
-pub(crate) fn is_hidden(name: &OsStr) -> bool {
-    match name.as_encoded_bytes() {
-        [b'.', ..] => true,
-        [b'_', rest @ ..] => !rest.contains(&b'='),
-        _ => false,
+/// Whether `text` has a wildcard or an alternative.
+pub fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{'])
+}
+
+/// The path as a glob that matches only itself.
+pub fn escape_glob(path: &str) -> String {
+    let mut glob = String::with_capacity(path.len());
+    for character in path.chars() {
+        if "\\*?[]{}".contains(character) {
+            glob.push('\\');
+        }
+        glob.push(character);
     }
+    glob
+}
+
+/// The path that a pattern without wildcards matches: each backslash escapes what follows it.
+pub fn unescape_glob(pattern: &str) -> String {
+    let pieces: Vec<_> = pattern.split(r"\\").map(|piece| piece.replace('\\', "")).collect();
+    pieces.join(r"\")
+}
+
+/// Whether Hadoop leaves a file or directory of this name out of a job's input.
+pub fn is_hidden_from_hadoop(name: &OsStr) -> bool {
+    matches!(name.as_encoded_bytes(), [b'_' | b'.', ..])
+}
+
+/// Whether our own listings leave a name out. They follow Spark, which differs from Hadoop only in
+/// reading a partition such as `_c0=1`.
+pub(crate) fn is_hidden(name: &OsStr) -> bool {
+    let bytes = name.as_encoded_bytes();
+    let is_partition = bytes.starts_with(b"_") && bytes.contains(&b'=');
+    is_hidden_from_hadoop(name) && !is_partition
 }
 
 /// A place that matches a pattern so far, with its status if a listing gave one.
 type Candidate = (Location, Option<Status>);
 
 struct Globber<'a> {
-    is_hadoops: bool,
+    uses_hadoop_rules: bool,
     jobs: &'a mut UnfinishedJobs,
 }
 
 impl Globber<'_> {
     fn matches(&mut self, pattern: &Location) -> Result<Vec<(Location, Status)>> {
-        let Some(text) = pattern.path.to_str().filter(|text| text.contains(['*', '?', '[', '{']))
-        else {
+        let Some(text) = pattern.path.to_str().filter(|text| is_glob(text)) else {
             bail!("cannot read {pattern}: no such file or directory");
         };
         let mut matches = Vec::new();
         for alternative in alternatives(text) {
             let mut found = vec![(pattern.with_path(""), None)];
             for component in Path::new(&alternative).components() {
-                let next = if component.as_os_str() == "**" && !self.is_hadoops {
+                let next = if component.as_os_str() == "**" && !self.uses_hadoop_rules {
                     self.all_directories(found)
                 } else {
                     self.descend(found, component)
@@ -69,6 +95,7 @@ impl Globber<'_> {
         Ok(matches)
     }
 
+    /// The children of `parents` that match one component of a pattern.
     fn descend(&mut self, parents: Vec<Candidate>, component: Component) -> Result<Vec<Candidate>> {
         let pattern = component.as_os_str().to_string_lossy();
         if !pattern.contains(['*', '?', '[', '\\']) {
@@ -82,9 +109,9 @@ impl Globber<'_> {
         let mut children = Vec::new();
         for parent in parents {
             for (name, status) in self.entries(&parent)?.unwrap_or_default() {
-                let final_name = name_when_copied(&name).filter(|_| !self.is_hadoops);
-                let is_match = matcher.is_match(&name)
-                    || final_name.is_some_and(|name| matcher.is_match(name));
+                let will_match = !self.uses_hadoop_rules
+                    && name_when_copied(&name).is_some_and(|name| matcher.is_match(name));
+                let is_match = will_match || matcher.is_match(&name);
                 if is_match && (wants_hidden || !is_hidden(&name)) {
                     let child = parent.0.join(name);
                     ensure!(status.is_some(), "{child} is a link that leads nowhere");
@@ -135,8 +162,6 @@ impl Globber<'_> {
     }
 }
 
-pub(crate) type Entries = Vec<(OsString, Option<Status>)>;
-
 /// A relative pattern starts from the empty path, so that its matches have no `./` in front.
 fn or_current(location: &Location) -> Location {
     if location.path.as_os_str().is_empty() { location.with_path(".") } else { location.clone() }
@@ -169,12 +194,19 @@ impl Visited {
 
 /// Multiplies out `{a,b}`. Hadoop lets an alternative hold a `/`, so this precedes the walk.
 fn alternatives(pattern: &str) -> Vec<String> {
-    let (mut depth, mut marks) = (0, Vec::new());
+    let mut depth = 0;
+    // The positions of the first outermost `{`, of its own commas, and at last of its `}`.
+    let mut marks = Vec::new();
     let mut bytes = pattern.bytes().enumerate();
     while let Some((at, byte)) = bytes.next() {
         match (byte, depth) {
-            (b'\\', _) => drop(bytes.next()),
-            (b'{', 0) => (depth, marks) = (1, vec![at]),
+            (b'\\', _) => {
+                bytes.next();
+            }
+            (b'{', 0) => {
+                depth = 1;
+                marks.push(at);
+            }
             (b'{', _) => depth += 1,
             (b',', 1) => marks.push(at),
             (b'}', 1) => {

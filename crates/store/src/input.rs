@@ -31,7 +31,7 @@ impl InputFile {
         let mut input = Self { codec: Codec::from_extension(&location.path), location, size };
         if size == Some(0) {
             input.codec = Codec::Plain;
-        } else if size.is_some() && !input.location.file_system.is_slow() {
+        } else if size.is_some() && input.location.capabilities().cheap_open {
             let head = input.stored(0).and_then(|mut stored| read_magic(&mut stored));
             input.codec = Codec::from_magic(&input.named(head)?).unwrap_or(input.codec);
         }
@@ -51,7 +51,7 @@ impl InputFile {
     /// Like [`open`](Self::open), and adds the stored bytes that are read to `progress`.
     pub fn open_counted(&self, progress: Arc<AtomicU64>) -> Result<Reader> {
         let (codec, contents) = self.named(self.decoded(progress))?;
-        Ok(Box::new(Named { contents, location: self.location.clone(), codec }))
+        Ok(Box::new(NamedReader { contents, location: self.location.clone(), codec }))
     }
 
     /// The LF-ended lines that Hadoop would give to the split `range`. An input that cannot be
@@ -62,23 +62,24 @@ impl InputFile {
         }
         ensure!(self.is_splittable(), "{} cannot be read in ranges", self.location);
         let contents = Box::new(RangeLines::new(self.named(self.stored(range.start))?, range));
-        Ok(Box::new(Named { contents, location: self.location.clone(), codec: self.codec }))
+        Ok(Box::new(NamedReader { contents, location: self.location.clone(), codec: self.codec }))
     }
 
     fn stored(&self, offset: u64) -> io::Result<Reader> {
-        self.location.file_system.open(&self.location.path, offset)
+        self.location.store.open(&self.location.path, offset)
     }
 
     fn decoded(&self, progress: Arc<AtomicU64>) -> io::Result<(Codec, Reader)> {
-        let Location { file_system, path } = &self.location;
+        let Location { store, path } = &self.location;
         if matches!(self.codec, Codec::Foreign(_))
-            && let Some(contents) = file_system.open_decoded(path)
+            && let Some(contents) = store.open_decoded(path)
         {
             return Ok((Codec::Plain, contents?));
         }
-        let mut stored: Reader = Box::new(Counted { stored: self.stored(0)?, progress });
+        let mut stored: Reader = Box::new(CountingReader { stored: self.stored(0)?, progress });
         let mut codec = self.codec;
-        if self.size.is_none() || file_system.is_slow() {
+        // `new` has not seen the first bytes of these, so they are looked at now and put back.
+        if self.size.is_none() || !store.capabilities().cheap_open {
             let head = read_magic(&mut stored)?;
             let unmarked = if head.is_empty() { Codec::Plain } else { codec };
             codec = Codec::from_magic(&head).unwrap_or(unmarked);
@@ -94,13 +95,14 @@ impl InputFile {
 
 /// Fails if two of `inputs` are one stream, by whatever names: each would get only some of its rows.
 pub fn refuse_shared_stream<'a>(inputs: impl IntoIterator<Item = &'a InputFile>) -> Result<()> {
-    let identity = |location: &Location| location.file_system.identity(&location.path);
-    let nothing = identity(&Location::local("/dev/null"));
+    // It has no rows to lose, so it may be named twice.
+    let null_device = Location::local("/dev/null").identity();
     let mut streams: Vec<&Location> = Vec::new();
     for input in inputs.into_iter().filter(|input| input.size.is_none()) {
-        let (stream, own) = (&input.location, identity(&input.location));
+        let stream = &input.location;
+        let own = stream.identity();
         for &earlier in &streams {
-            let is_same = own.is_some() && own != nothing && own == identity(earlier);
+            let is_same = own.is_some() && own != null_device && own == earlier.identity();
             ensure!(
                 !is_same && earlier != stream,
                 "{earlier} and {stream} are one stream, which can be read only once; save it to a \
@@ -118,12 +120,13 @@ fn read_magic(stored: &mut Reader) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-struct Counted {
+/// Adds the bytes that pass through it to `progress`.
+struct CountingReader {
     stored: Reader,
     progress: Arc<AtomicU64>,
 }
 
-impl Read for Counted {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.stored.read(buffer)?;
         self.progress.fetch_add(length as u64, Ordering::Relaxed);
@@ -131,13 +134,14 @@ impl Read for Counted {
     }
 }
 
-struct Named {
+/// Puts the file's name into every error.
+struct NamedReader {
     contents: Reader,
     location: Location,
     codec: Codec,
 }
 
-impl Read for Named {
+impl Read for NamedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.contents.read(buffer).map_err(|error| {
             let hint = match self.codec {
@@ -145,7 +149,7 @@ impl Read for Named {
                 _ if error.raw_os_error().is_some() || error.kind() == ErrorKind::OutOfMemory => "",
                 _ => " (the compressed data is truncated or corrupt)",
             };
-            // Callers may take these kinds for the end of input, or for a closed stdout.
+            // These kinds are hidden, as callers take them for the end of input or a closed stdout.
             let kind = match error.kind() {
                 ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe => ErrorKind::InvalidData,
                 kind => kind,

@@ -1,43 +1,55 @@
-//! Listing, reading and committing files, plain or compressed, on any [`FileSystem`].
+//! Listing, reading and committing files, plain or compressed, in any [`Store`].
+//!
+//! [`locate`] turns a path or a URL into a [`Location`], and [`expand`] turns that into the
+//! [`InputFile`]s that it names. An [`OutputFile`] or an [`OutputDir`] is written as a [`Draft`],
+//! which appears under its name only when it is committed.
 
-mod ahead;
 pub mod cleanup;
 mod codec;
 mod draft;
+mod environment;
 mod expand;
-mod file_system;
-mod glob;
+pub mod glob;
 pub mod hadoop;
 pub mod hdfs;
 mod input;
+mod job_files;
 mod lines;
 mod local;
+mod locate;
 mod location;
+mod magic;
 mod members;
 mod output;
 mod overlap;
 mod overwrite;
-pub mod reach;
+pub mod pipe;
+mod prefetch;
 mod scratch;
 mod snapshot;
 pub mod stdio;
+mod stdout;
+mod store;
 mod unfinished;
 pub mod url;
 #[cfg(target_os = "linux")]
 mod write_back;
 mod zstd_frames;
 
-pub use ahead::Prefetch;
 pub use codec::Codec;
 pub use draft::{Draft, commit};
+pub use environment::files_on_path;
 pub use expand::expand;
-pub use file_system::{FileSystem, FileWriter, Kind, Reader, Status, Version};
-pub use glob::glob;
 pub use input::{InputFile, refuse_shared_stream};
+pub use job_files::{REJECTS_FOLDER, SUCCESS_MARKER, part_name};
+pub use locate::{Access, locate, locate_with_fallback, through_shell};
 pub use location::Location;
-pub use output::{OutputDir, OutputFile, PartFile, SUCCESS_MARKER, codec_of_parts, part_name};
+pub use magic::Magic;
+pub use output::{OutputDir, OutputFile, PartFile, codec_of_parts};
 pub use overlap::{outputs_collide, refuse_overlap};
-pub use overwrite::{Overwrite, REJECTS_FOLDER};
+pub use overwrite::Overwrite;
+pub use prefetch::Prefetch;
 pub use scratch::ScratchDir;
 pub use snapshot::Snapshot;
+pub use store::{Capabilities, Entries, FileId, FileWriter, Kind, Reader, Status, Store, Version};
 pub use zstd_frames::{allow_long_windows, memory_beside_windows};

@@ -2,6 +2,8 @@
 //!
 //! A range owns each line whose first byte `p` has `start < p <= end`, and the range at 0 also
 //! owns the first line. So adjoining ranges own every line exactly once.
+//!
+//! Only LF ends a line here. The Streaming harness applies the same rule to Hadoop's other line ends.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -13,7 +15,8 @@ pub(crate) struct RangeLines<R> {
     file: R,
     position: u64,
     end: u64,
-    in_foreign_line: bool,
+    /// Set until the first line break, as the bytes before it belong to the range before.
+    is_skipping: bool,
     finished: bool,
 }
 
@@ -21,7 +24,7 @@ impl<R: Read> RangeLines<R> {
     /// `file` must be positioned at the range's start.
     pub(crate) fn new(file: R, range: Range<u64>) -> Self {
         let Range { start, end } = range;
-        Self { file, position: start, end, in_foreign_line: start > 0, finished: false }
+        Self { file, position: start, end, is_skipping: start > 0, finished: false }
     }
 }
 
@@ -32,11 +35,12 @@ impl<R: Read> Read for RangeLines<R> {
             self.finished = length == 0;
             let before_end = self.end.saturating_sub(self.position).min(length as u64) as usize;
             self.position += length as u64;
+            // The first line break at or after the end of the range closes its last line.
             if let Some(last_break) = memchr(b'\n', &buffer[before_end..length]) {
                 length = before_end + last_break + 1;
                 self.finished = true;
             }
-            if self.in_foreign_line {
+            if self.is_skipping {
                 let Some(first_break) = memchr(b'\n', &buffer[..length]) else {
                     // A range within one line owns none, and need not find that line's end.
                     self.finished |= self.position >= self.end;
@@ -44,7 +48,7 @@ impl<R: Read> Read for RangeLines<R> {
                 };
                 buffer.copy_within(first_break + 1..length, 0);
                 length -= first_break + 1;
-                self.in_foreign_line = false;
+                self.is_skipping = false;
             }
             if length > 0 {
                 return Ok(length);

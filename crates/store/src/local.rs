@@ -1,6 +1,5 @@
 //! This machine's files. The path `-` is stdin when read and stdout when written.
 
-use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::os::fd::AsFd;
@@ -10,13 +9,14 @@ use std::path::{self, Path, PathBuf};
 use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use crate::{FileSystem, FileWriter, Kind, Reader, Status, Version};
+use crate::stdout::Stdout;
+use crate::{Capabilities, Entries, FileId, FileWriter, Kind, Reader, Status, Store, Version};
 
 /// Each sync waits for the disk, so beyond this it is quicker to sync the whole file system once.
 #[cfg(target_os = "linux")]
-const MOST_FILES_TO_SYNC: usize = 256;
+const MAX_FILES_TO_SYNC: usize = 256;
 
-pub(crate) struct LocalFileSystem;
+pub(crate) struct LocalStore;
 
 impl FileWriter for File {
     fn close(self: Box<Self>) -> io::Result<()> {
@@ -40,8 +40,12 @@ fn is_descriptor(path: &Path) -> bool {
         || ["/dev/fd", "/proc/self/fd"].iter().any(|folder| path.parent() == Some(folder.as_ref()))
 }
 
-fn duplicate(descriptor: impl AsFd) -> io::Result<File> {
+pub(crate) fn duplicate(descriptor: impl AsFd) -> io::Result<File> {
     Ok(descriptor.as_fd().try_clone_to_owned()?.into())
+}
+
+pub(crate) fn file_id(metadata: &Metadata) -> FileId {
+    (metadata.dev(), metadata.ino())
 }
 
 fn metadata_of_input(path: &Path) -> io::Result<Metadata> {
@@ -69,9 +73,13 @@ fn unless_unsupported(synced: io::Result<()>) -> io::Result<()> {
     }
 }
 
-impl FileSystem for LocalFileSystem {
+impl Store for LocalStore {
     fn url_prefix(&self) -> &str {
         ""
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::ALL
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Status>> {
@@ -87,7 +95,7 @@ impl FileSystem for LocalFileSystem {
         }
     }
 
-    fn list(&self, path: &Path) -> io::Result<Vec<(OsString, Option<Status>)>> {
+    fn list(&self, path: &Path) -> io::Result<Entries> {
         let describe = |entry: fs::DirEntry| Ok((entry.file_name(), self.stat(&entry.path())?));
         fs::read_dir(path)?.map(|entry| describe(entry?)).collect()
     }
@@ -106,7 +114,8 @@ impl FileSystem for LocalFileSystem {
     fn create(&self, path: &Path) -> io::Result<Box<dyn FileWriter>> {
         let is_stream = self.stat(path)?.is_some_and(|status| status.kind == Kind::Stream);
         Ok(Box::new(match path.to_str() {
-            Some("-" | "/dev/stdout") => duplicate(io::stdout())?,
+            Some("-") => return Ok(Box::new(Stdout::open()?)),
+            Some("/dev/stdout") => duplicate(io::stdout())?,
             Some("/dev/stderr") => duplicate(io::stderr())?,
             _ if is_stream => File::options().append(true).open(path)?,
             _ => File::create_new(path)?,
@@ -130,8 +139,8 @@ impl FileSystem for LocalFileSystem {
         if rename_with(from, to, RenameFlags::NOREPLACE)? {
             return Ok(());
         }
-        // A link fails too if the name is taken. A directory has no links, but it can replace
-        // only an empty one.
+        // Without that flag, a hard link is the other call that fails if the name is taken. A
+        // directory cannot be linked, but renaming one can replace only an empty directory.
         match fs::hard_link(from, to) {
             Ok(()) => fs::remove_file(from),
             Err(_) if fs::symlink_metadata(to).is_ok() => Err(ErrorKind::AlreadyExists.into()),
@@ -175,7 +184,7 @@ impl FileSystem for LocalFileSystem {
         }
         let entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
         #[cfg(target_os = "linux")]
-        if entries.len() > MOST_FILES_TO_SYNC {
+        if entries.len() > MAX_FILES_TO_SYNC {
             return Ok(rustix::fs::syncfs(File::open(path)?)?);
         }
         for entry in entries {
@@ -199,7 +208,7 @@ impl FileSystem for LocalFileSystem {
             _ => return Ok(None),
         };
         let time = |seconds, nanoseconds| i128::from(seconds) << 32 | i128::from(nanoseconds);
-        // An open file may lose its name, which counts as a change but leaves its rows as they are.
+        // Removing the name of an open file updates its ctime, though its rows stay the same.
         let changed =
             if is_descriptor(path) { 0 } else { time(metadata.ctime(), metadata.ctime_nsec()) };
         Ok(Some(Version {
@@ -223,8 +232,7 @@ impl FileSystem for LocalFileSystem {
         }
     }
 
-    fn identity(&self, path: &Path) -> Option<(u64, u64)> {
-        let metadata = metadata_of_input(path).ok()?;
-        Some((metadata.dev(), metadata.ino()))
+    fn identity(&self, path: &Path) -> Option<FileId> {
+        Some(file_id(&metadata_of_input(path).ok()?))
     }
 }

@@ -1,6 +1,5 @@
-//! A path together with the file system that it is on.
+//! A path together with the store that it is in.
 
-use std::ffi::OsString;
 use std::fmt;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -9,26 +8,35 @@ use std::sync::Arc;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result};
 
-use crate::local::LocalFileSystem;
-use crate::{FileSystem, Status};
+use crate::local::LocalStore;
+use crate::{Capabilities, Entries, FileId, Status, Store};
 
 #[derive(Clone)]
 pub struct Location {
-    pub file_system: Arc<dyn FileSystem>,
+    pub store: Arc<dyn Store>,
     pub path: PathBuf,
 }
 
 impl Location {
-    pub fn new(file_system: Arc<dyn FileSystem>, path: impl Into<PathBuf>) -> Self {
-        Self { file_system, path: path.into() }
+    pub fn new(store: Arc<dyn Store>, path: impl Into<PathBuf>) -> Self {
+        Self { store, path: path.into() }
     }
 
     pub fn local(path: impl Into<PathBuf>) -> Self {
-        Self::new(Arc::new(LocalFileSystem), path)
+        Self::new(Arc::new(LocalStore), path)
     }
 
     pub fn is_local(&self) -> bool {
-        self.file_system.url_prefix().is_empty()
+        self.store.url_prefix().is_empty()
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.store.capabilities()
+    }
+
+    /// What all the names of this file share, if it exists and its store can tell. `-` is stdin.
+    pub fn identity(&self) -> Option<FileId> {
+        self.store.identity(&self.path)
     }
 
     /// Whether this is `-`: stdin as an input, stdout as an output.
@@ -36,9 +44,9 @@ impl Location {
         self.is_local() && self.path.as_os_str() == "-"
     }
 
-    /// Another path on the same file system.
+    /// Another path in the same store.
     pub fn with_path(&self, path: impl Into<PathBuf>) -> Self {
-        Self::new(Arc::clone(&self.file_system), path)
+        Self::new(Arc::clone(&self.store), path)
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
@@ -55,18 +63,18 @@ impl Location {
 
     /// The same place by its absolute path, with every link followed.
     pub fn resolve(&self) -> Result<Self> {
-        let path = self.file_system.resolve(&self.path);
+        let path = self.store.resolve(&self.path);
         Ok(self.with_path(path.with_context(|| format!("cannot reach {self}"))?))
     }
 
     /// `None` if nothing is there.
     pub fn stat(&self) -> Result<Option<Status>> {
-        self.file_system.stat(&self.path).with_context(|| format!("cannot reach {self}"))
+        self.store.stat(&self.path).with_context(|| format!("cannot reach {self}"))
     }
 
     /// The entries of a directory, in byte order of their names.
-    pub fn list(&self) -> Result<Vec<(OsString, Option<Status>)>> {
-        let entries = self.file_system.list(&self.path);
+    pub fn list(&self) -> Result<Entries> {
+        let entries = self.store.list(&self.path);
         let mut entries = entries.with_context(|| format!("cannot list {self}"))?;
         entries.sort_by(|left, right| left.0.cmp(&right.0));
         Ok(entries)
@@ -75,7 +83,7 @@ impl Location {
     /// All the stored bytes of a small file.
     pub fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let file = self.file_system.open(&self.path, 0);
+        let file = self.store.open(&self.path, 0);
         file.and_then(|mut file| file.read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {self}"))?;
         Ok(bytes)
@@ -83,23 +91,23 @@ impl Location {
 
     /// Stores a small new file, uncompressed whatever its name.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        let file = self.file_system.create(&self.path);
+        let file = self.store.create(&self.path);
         file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.close()))
             .with_context(|| format!("cannot write {self}"))
     }
 
     pub fn create_dir(&self) -> Result<()> {
-        self.file_system.create_dir(&self.path).with_context(|| format!("cannot create {self}"))
+        self.store.create_dir(&self.path).with_context(|| format!("cannot create {self}"))
     }
 
-    /// Moves this to a free name on the same file system.
+    /// Moves this to a free name in the same store.
     pub fn rename(&self, to: &Self) -> Result<()> {
-        let moved = self.file_system.rename(&self.path, &to.path);
+        let moved = self.store.rename(&self.path, &to.path);
         moved.with_context(|| format!("cannot move {self} to {to}"))
     }
 
     pub fn remove(&self) -> Result<()> {
-        self.file_system.remove(&self.path).with_context(|| format!("cannot remove {self}"))
+        self.store.remove(&self.path).with_context(|| format!("cannot remove {self}"))
     }
 }
 
@@ -108,7 +116,7 @@ impl fmt::Display for Location {
         if self.is_standard_stream() {
             return formatter.pad("stdin");
         }
-        let url = format!("{}{}", self.file_system.url_prefix(), self.path.display());
+        let url = format!("{}{}", self.store.url_prefix(), self.path.display());
         formatter.pad(&printable(&url))
     }
 }
@@ -121,7 +129,7 @@ impl fmt::Debug for Location {
 
 impl PartialEq for Location {
     fn eq(&self, other: &Self) -> bool {
-        self.path == other.path && self.file_system.url_prefix() == other.file_system.url_prefix()
+        self.path == other.path && self.store.url_prefix() == other.store.url_prefix()
     }
 }
 

@@ -64,8 +64,11 @@ impl<M: Member> Read for Members<M> {
                 return Ok(length);
             }
             let has_more = skip_padding(member.stored())?;
-            let ended = self.current.take();
-            self.current = ended.filter(|_| has_more).map(|it| M::start(it.into_stored()));
+            if let Some(ended) = self.current.take()
+                && has_more
+            {
+                self.current = Some(M::start(ended.into_stored()));
+            }
         }
         Ok(0)
     }

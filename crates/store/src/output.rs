@@ -6,17 +6,10 @@ use std::io::{self, BufWriter, Write};
 
 use mrjoin_rows::{Context, Result};
 
-use crate::{Codec, Draft, FileWriter, Kind, Location, Overwrite, commit};
-
-pub const SUCCESS_MARKER: &str = "_SUCCESS";
+use crate::{Codec, Draft, FileWriter, Kind, Location, Overwrite, SUCCESS_MARKER, commit};
 
 /// Gathers small writes; larger ones pass straight through.
 const BUFFER_SIZE: usize = 32 * 1024;
-
-/// Hadoop's name for a partition's file.
-pub fn part_name(partition: usize) -> String {
-    format!("part-{partition:05}")
-}
 
 /// The codec of the parts in an output directory, which the directory's own name asks for.
 pub fn codec_of_parts(directory: &Location) -> Codec {
@@ -35,7 +28,7 @@ pub struct PartFile {
 impl PartFile {
     /// Writes at `location` itself, for callers whose whole directory is committed later.
     pub fn create(location: &Location) -> Result<Self> {
-        Self::new(location.file_system.create(&location.path), location.clone())
+        Self::new(location.store.create(&location.path), location.clone())
     }
 
     fn new(file: io::Result<Box<dyn FileWriter>>, shown_as: Location) -> Result<Self> {
@@ -164,6 +157,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::part_name;
 
     fn names(folder: &Path) -> Vec<String> {
         let entries = Location::local(folder).list().unwrap();

@@ -2,18 +2,14 @@
 
 use mrjoin_rows::{Result, ensure};
 
-use crate::{InputFile, Kind, Location};
-
-fn identity(location: &Location) -> Option<(u64, u64)> {
-    location.file_system.identity(&location.path)
-}
+use crate::{FileId, InputFile, Kind, Location};
 
 /// As an output, `-` is stdout.
-fn identity_of_output(output: &Location) -> Option<(u64, u64)> {
+fn identity_of_output(output: &Location) -> Option<FileId> {
     if output.is_standard_stream() {
-        return identity(&Location::local("/dev/stdout"));
+        return Location::local("/dev/stdout").identity();
     }
-    identity(output)
+    output.identity()
 }
 
 fn is_stream(location: &Location) -> Result<bool> {
@@ -51,7 +47,7 @@ pub fn refuse_overlap(output: &Location, inputs: &[InputFile]) -> Result<()> {
     let own = identity_of_output(output);
     let resolved = if status.kind == Kind::Stream { None } else { Some(output.resolve()?) };
     for InputFile { location, size, .. } in inputs {
-        let same_file = own.is_some() && own == identity(location);
+        let same_file = own.is_some() && own == location.identity();
         let inside = match &resolved {
             Some(output) if size.is_some() => holds(output, location)?,
             _ => false,
@@ -64,6 +60,7 @@ pub fn refuse_overlap(output: &Location, inputs: &[InputFile]) -> Result<()> {
     Ok(())
 }
 
+/// Whether `input`, or the link by which it was named, is in the resolved directory `output`.
 fn holds(output: &Location, input: &Location) -> Result<bool> {
     if output.is_local() != input.is_local() {
         return Ok(false);

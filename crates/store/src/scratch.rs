@@ -1,4 +1,4 @@
-//! A temporary directory on any file system.
+//! A temporary directory in any store.
 
 use mrjoin_rows::{Context, Result};
 
@@ -14,7 +14,7 @@ impl ScratchDir {
     pub fn create(parent: &Location) -> Result<Self> {
         let location = parent.join(format!(".mrjoin-{:016x}", fastrand::u64(..)));
         let created = cleanup::uninterrupted(|| {
-            let created = location.file_system.create_private_dir(&location.path);
+            let created = location.store.create_private_dir(&location.path);
             created.map(|()| cleanup::remove_on_signal(location.clone()))
         });
         let _on_signal = created.with_context(|| format!("cannot write in {parent}"))?;
@@ -29,7 +29,7 @@ impl ScratchDir {
 impl Drop for ScratchDir {
     fn drop(&mut self) {
         if let Err(error) = self.location.remove() {
-            cleanup::note(format!("warning: {error}"));
+            log::warn!("warning: {error}");
         }
     }
 }

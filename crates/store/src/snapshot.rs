@@ -21,10 +21,10 @@ impl Snapshot {
     pub fn take(inputs: &[InputFile]) -> Result<Self> {
         let mut snapshot = Self::default();
         for InputFile { location, size, .. } in inputs {
-            let version = if location.file_system.is_slow() {
-                size.map(of_size)
-            } else {
+            let version = if location.capabilities().cheap_stat {
                 version_of(location)?
+            } else {
+                size.map(of_size)
             };
             // The listing came earlier, and the ranges of the tasks are cut from its sizes.
             let is_as_listed = size.is_none() || *size == version.map(|it| it.size);
@@ -42,10 +42,12 @@ impl Snapshot {
 
     /// Fails if an input is not what it was.
     pub fn check(&self) -> Result<()> {
-        // Where every call starts a program, one listing answers for all of a directory's files.
+        // Where asking about each file is costly, one listing answers for a whole directory.
         let mut listings = BTreeMap::new();
         for (file, &earlier) in self.files.iter().zip(&self.versions) {
-            let version = if file.file_system.is_slow() {
+            let version = if file.capabilities().cheap_stat {
+                version_of(file)?
+            } else {
                 let directory = file.parent();
                 let key = directory.to_string();
                 if !listings.contains_key(&key) {
@@ -53,8 +55,6 @@ impl Snapshot {
                 }
                 let listed = listings[&key].get(file.path.file_name().unwrap_or_default());
                 listed.copied().flatten().map(|status| of_size(status.size))
-            } else {
-                version_of(file)?
             };
             ensure!(version == earlier, changed(file));
         }
@@ -76,7 +76,7 @@ fn of_size(size: u64) -> Version {
 }
 
 fn version_of(file: &Location) -> Result<Option<Version>> {
-    file.file_system.version(&file.path).with_context(|| format!("cannot reach {file}"))
+    file.store.version(&file.path).with_context(|| format!("cannot reach {file}"))
 }
 
 fn changed(file: &Location) -> String {

@@ -1,56 +1,24 @@
-//! The standard streams, without the standard library's line buffering.
+//! The standard streams, without the standard library's buffering.
 
-use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use mrjoin_rows::{Context, Result, ensure, error};
+use mrjoin_rows::{Context, Result, ensure};
 
-use crate::{InputFile, Location, Snapshot};
+use crate::local::{duplicate, file_id};
+use crate::pipe::widen;
+use crate::{InputFile, Snapshot};
 
-/// A larger pipe means fewer switches between its two processes. Other files refuse this.
-pub fn widen(_stream: impl AsFd) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(_stream, 1 << 20);
-}
-
-/// It owns no descriptor, since closing one would use up the error that [`close_stdout`] is for.
-pub struct Stdout(io::Stdout);
-
-impl Stdout {
-    pub fn open() -> Result<Self> {
-        widen(io::stdout());
-        Ok(Self(io::stdout()))
-    }
-}
-
-/// Fails if the file behind stdout has lost a write, which NFS and quotas may tell only on a close.
-pub fn close_stdout() -> Result<()> {
-    let stdout = Location::local("-");
-    let copy = stdout.file_system.create(&stdout.path);
-    copy.and_then(|copy| copy.close()).context("cannot write to stdout")
-}
-
-impl Write for Stdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        rustix::io::write(&self.0, bytes).map_err(|error| match error.kind() {
-            ErrorKind::BrokenPipe => error!(ClosedPipe: "stdout was closed").into(),
-            _ => error.into(),
-        })
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
+pub use crate::stdout::{Stdout, close_stdout};
 
 pub struct Stdin {
     file: File,
     /// For a file that the shell has opened, which can change like any other.
     snapshot: Snapshot,
+    /// The bytes read so far.
     pub progress: Arc<AtomicU64>,
 }
 
@@ -59,7 +27,7 @@ impl Stdin {
         refuse_reading(io::stdout(), "stdout", &[InputFile::stdin()])?;
         widen(io::stdin());
         Ok(Self {
-            file: io::stdin().as_fd().try_clone_to_owned().context("cannot open stdin")?.into(),
+            file: duplicate(io::stdin()).context("cannot open stdin")?,
             snapshot: Snapshot::take(&[InputFile::stdin()])?,
             progress: Arc::default(),
         })
@@ -79,20 +47,14 @@ impl Read for Stdin {
 
 /// Fails if the open file `output` is among `inputs`, where it would feed on its own rows.
 pub fn refuse_reading(output: impl AsFd, name: &str, inputs: &[InputFile]) -> Result<()> {
-    let identity = |file: io::Result<Metadata>| {
-        file.ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
+    // A terminal or a socket can be both read and written, so only a regular file is refused.
+    let output = match duplicate(output).and_then(|file| file.metadata()) {
+        Ok(metadata) if metadata.is_file() => file_id(&metadata),
+        _ => return Ok(()),
     };
-    let of_open = |file: BorrowedFd| {
-        identity(file.try_clone_to_owned().and_then(|file| File::from(file).metadata()))
-    };
-    let Some(output) = of_open(output.as_fd()) else { return Ok(()) };
-    for input in inputs.iter().filter(|input| input.location.is_local()) {
-        let file = match input.location.is_standard_stream() {
-            true => of_open(io::stdin().as_fd()),
-            false => identity(input.location.path.metadata()),
-        };
+    for input in inputs {
         ensure!(
-            file != Some(output),
+            input.location.identity() != Some(output),
             "{name} is the same file as the input {}; choose another output",
             input.location
         );

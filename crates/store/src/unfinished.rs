@@ -1,4 +1,4 @@
-//! Knows data that is still being written, by the marks that its writers leave.
+//! Recognises data that is still being written, by the marker files that its writers leave.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -7,11 +7,8 @@ use std::path::PathBuf;
 
 use mrjoin_rows::{Result, ensure};
 
-use crate::glob::Entries;
-use crate::{Location, SUCCESS_MARKER};
-
-/// Where the tasks of a Hadoop or Spark job write until it commits.
-pub(crate) const TEMPORARY: &str = "_temporary";
+use crate::job_files::TEMPORARY;
+use crate::{Entries, Location, SUCCESS_MARKER};
 
 /// What `hadoop fs -put`, Chrome and WinSCP add to a file's name until they have written all of it.
 const PARTIAL_SUFFIXES: [&str; 3] = ["._COPYING_", ".crdownload", ".filepart"];
@@ -38,7 +35,7 @@ pub(crate) struct UnfinishedJobs {
 }
 
 impl UnfinishedJobs {
-    /// Lists a directory, and takes note of its marks.
+    /// Lists a directory, and remembers whether a job is still writing it.
     pub fn list(&mut self, directory: &Location) -> Result<Entries> {
         let entries = directory.list()?;
         let holds = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
@@ -49,7 +46,7 @@ impl UnfinishedJobs {
 
     /// Fails if a job may still add files to `directory`.
     ///
-    /// A job leaves its marks at the top of its output. So besides `directory`, this looks at
+    /// A job leaves its markers at the top of its output. So besides `directory`, this looks at
     /// those above it that have been listed, and at the parent of each partition (`day=1`).
     pub fn refuse_files_in(&mut self, directory: &Location) -> Result<()> {
         let (mut directory, mut must_look) = (directory.clone(), true);

@@ -35,7 +35,7 @@ pub(crate) struct ZstdFrames {
     decoder: Decoder<'static>,
     /// The first bytes of the current frame.
     header: Vec<u8>,
-    /// How much the current frame has given.
+    /// The bytes decoded from the current frame so far.
     decoded: u64,
     is_between_frames: bool,
     /// This decoder's share of `CHARGED`. It keeps its buffer from frame to frame.
@@ -50,6 +50,7 @@ impl ZstdFrames {
         Ok(Self { stored, decoder, header, decoded: 0, is_between_frames: false, charged: 0 })
     }
 
+    /// Charges the budget for any growth of the window, and fails if the budget is then exceeded.
     fn charge(&mut self) -> io::Result<()> {
         let window = window_size(&self.header);
         let filled = self.decoded.min(window);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::{fs, mem};
 
 use mrjoin_store::{
-    FileSystem, FileWriter, Location, OutputDir, OutputFile, Reader, Status, commit,
+    Capabilities, FileWriter, Location, OutputDir, OutputFile, Reader, Status, Store, commit,
 };
 
 #[derive(Default)]
@@ -20,8 +20,8 @@ struct Watched {
     events: Mutex<Vec<String>>,
 }
 
-fn local() -> Arc<dyn FileSystem> {
-    Location::local("").file_system
+fn local() -> Arc<dyn Store> {
+    Location::local("").store
 }
 
 impl Watched {
@@ -62,7 +62,7 @@ impl FileWriter for Unclosable {
     }
 }
 
-impl FileSystem for Watched {
+impl Store for Watched {
     fn url_prefix(&self) -> &str {
         ""
     }
@@ -115,8 +115,8 @@ impl FileSystem for Watched {
         local().remove(path)
     }
 
-    fn renames_atomically(&self) -> bool {
-        !self.is_object_store
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { atomic_rename: !self.is_object_store, ..Capabilities::ALL }
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {

@@ -39,7 +39,7 @@ pub struct StreamingJob {
     pub packaged_files: Vec<String>,
     /// The remaining options, by name without the dash, with their values.
     pub others: Vec<(String, String)>,
-    /// What Hadoop would drop from these arguments without a word.
+    /// What Hadoop would silently drop from these arguments.
     pub warnings: Vec<String>,
 }
 
@@ -62,7 +62,7 @@ impl StreamingJob {
         let mut job = Self::default();
         let mut options = generic_options(&mut words)?;
         options.extend(streaming_options(&mut words)?);
-        // These outrank any -D or -jobconf, wherever they stand.
+        // These three override any -D or -jobconf, so the stable sort moves them to the end.
         options.sort_by_key(|(name, _)| matches!(*name, "numReduceTasks" | "partitioner" | "io"));
 
         let mut seen = Vec::new();

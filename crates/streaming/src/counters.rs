@@ -29,12 +29,16 @@ impl Counters {
         // Looked up before it is inserted: scripts often report once per row.
         match self.groups.get_mut(group).and_then(|counters| counters.get_mut(name)) {
             Some(total) => *total = total.wrapping_add(amount),
-            None => drop(self.groups.entry(group.into()).or_default().insert(name.into(), amount)),
+            None => {
+                self.groups.entry(group.into()).or_default().insert(name.into(), amount);
+            }
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|(group, name, amount)| self.add(group, name, amount));
+        for (group, name, amount) in other.iter() {
+            self.add(group, name, amount);
+        }
     }
 
     pub fn get(&self, group: &str, name: &str) -> Option<i64> {
@@ -88,10 +92,13 @@ impl Counters {
         for line in lines[start..].iter().map_while(|line| line.strip_prefix('\t')) {
             match line.strip_prefix('\t').and_then(|counter| counter.rsplit_once('=')) {
                 Some((name, total)) => {
-                    total.parse().into_iter().for_each(|total| counters.add(group, name, total));
+                    if let Ok(total) = total.parse() {
+                        counters.add(group, name, total);
+                    }
                 }
                 // Some of Hadoop's own group names end in a space.
-                None => group = Some(line.trim()).filter(|g| BUILT_IN.contains(g)).unwrap_or(line),
+                None if BUILT_IN.contains(&line.trim()) => group = line.trim(),
+                None => group = line,
             }
         }
         counters

@@ -12,7 +12,7 @@ use crate::task::Task;
 const EXIT_IS_FAILURE: &str = "stream.non.zero.exit.is.failure";
 const IGNORE_KEY: &str = "stream.map.input.ignoreKey";
 
-pub struct Guard {
+pub struct GuardedSetting {
     pub name: &'static str,
     /// Hadoop's own default, at which no row is lost.
     pub safe: &'static str,
@@ -20,42 +20,68 @@ pub struct Guard {
     harm: &'static str,
 }
 
-pub const GUARDS: [Guard; 7] = [
-    Guard {
+pub const GUARDS: [GuardedSetting; 7] = [
+    GuardedSetting {
         name: "mapreduce.map.failures.maxpercent",
         safe: "0",
         harm: "drop the rows of a failed task",
     },
-    Guard {
+    GuardedSetting {
         name: "mapreduce.reduce.failures.maxpercent",
         safe: "0",
         harm: "drop the rows of a failed task",
     },
-    Guard { name: "mapreduce.map.skip.maxrecords", safe: "0", harm: "skip rows after a failure" },
-    Guard { name: "mapreduce.reduce.skip.maxgroups", safe: "0", harm: "skip keys after a failure" },
-    Guard {
+    GuardedSetting {
+        name: "mapreduce.map.skip.maxrecords",
+        safe: "0",
+        harm: "skip rows after a failure",
+    },
+    GuardedSetting {
+        name: "mapreduce.reduce.skip.maxgroups",
+        safe: "0",
+        harm: "skip keys after a failure",
+    },
+    GuardedSetting {
         name: "mapreduce.input.linerecordreader.line.maxlength",
         safe: "2147483647",
         harm: "drop long lines",
     },
-    Guard {
+    GuardedSetting {
         name: "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs",
         safe: "false",
         harm: "leave out an input's subfolders",
     },
-    Guard { name: EXIT_IS_FAILURE, safe: "true", harm: "keep the partial output of a failed task" },
+    GuardedSetting {
+        name: EXIT_IS_FAILURE,
+        safe: "true",
+        harm: "keep the partial output of a failed task",
+    },
 ];
 
-impl Guard {
+impl GuardedSetting {
     pub fn allows(&self, value: &str) -> bool {
         value.trim().eq_ignore_ascii_case(self.safe)
     }
 }
 
+impl Task {
+    /// As [`Task::from_env`], but fails if the job's settings let Hadoop lose rows.
+    pub fn checked() -> Result<Option<Self>> {
+        let task = Self::from_env();
+        if let Some(task) = &task {
+            check_settings(task)?;
+            if task.is_map() {
+                check_map_input(task)?;
+            }
+        }
+        Ok(task)
+    }
+}
+
 /// Fails, naming the options to add, if the job's settings let Hadoop lose rows.
-pub fn check_settings(task: &Task) -> Result<()> {
+fn check_settings(task: &Task) -> Result<()> {
     let mut faults = Vec::new();
-    for guard @ Guard { name, safe, harm } in &GUARDS {
+    for guard @ GuardedSetting { name, safe, harm } in &GUARDS {
         if let Some(value) = task.setting(name).filter(|value| !guard.allows(value)) {
             faults.push(format!("{name}={value:?} lets Hadoop {harm}: add -D {name}={safe}"));
         }
@@ -80,7 +106,7 @@ pub fn check_settings(task: &Task) -> Result<()> {
 /// Where exit codes are ignored, Streaming still fails a task that has too many counters.
 fn fail_without_an_exit_code(task: &Task, message: &str) {
     // Streaming reads no more of stderr after the counter that is one too many.
-    report::send(&format!("mrjoin: {message}\n"));
+    report::write_to_stderr(&format!("mrjoin: {message}\n"));
     let limit = task.setting("mapreduce.job.counters.max").and_then(|it| it.trim().parse().ok());
     for number in 0..=limit.unwrap_or(120u32) {
         report::counter(EXIT_IS_FAILURE, &number.to_string(), 1);
@@ -88,7 +114,7 @@ fn fail_without_an_exit_code(task: &Task, message: &str) {
 }
 
 /// Fails unless a mapper's stdin holds the input's rows and nothing else.
-pub fn check_map_input(task: &Task) -> Result<()> {
+fn check_map_input(task: &Task) -> Result<()> {
     if let Some(kind) = task.setting("stream.map.input") {
         ensure!(
             kind.trim().eq_ignore_ascii_case("text"),
@@ -120,7 +146,7 @@ pub fn check_map_input(task: &Task) -> Result<()> {
     }
 }
 
-/// As Hadoop reads it: any other word leaves the default.
+/// A boolean setting. As in Hadoop, a word other than `true` or `false` counts as unset.
 fn flag(task: &Task, name: &str) -> Option<bool> {
     task.setting(name)?.trim().to_ascii_lowercase().parse().ok()
 }

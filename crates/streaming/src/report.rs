@@ -9,11 +9,11 @@ use mrjoin_rows::strings::printable;
 
 /// Adds `amount` to a counter. Commas, which the protocol cannot carry, become semicolons.
 pub fn counter(group: &str, name: &str, amount: u64) {
-    send(&counter_line(group, name, amount));
+    write_to_stderr(&counter_line(group, name, amount));
 }
 
 pub fn status(text: &str) {
-    send(&format!("reporter:status:{}\n", printable(text)));
+    write_to_stderr(&format!("reporter:status:{}\n", printable(text)));
 }
 
 fn counter_line(group: &str, name: &str, amount: u64) -> String {
@@ -21,8 +21,9 @@ fn counter_line(group: &str, name: &str, amount: u64) -> String {
     format!("reporter:counter:{group},{name},{amount}\n")
 }
 
-/// One write per line keeps lines whole. If stderr is gone there is nobody left to tell.
-pub(crate) fn send(line: &str) {
+/// Uses one write, so that the lines of two threads do not mix. Unlike `eprint!`, it does not panic
+/// if stderr has been closed.
+pub(crate) fn write_to_stderr(line: &str) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 

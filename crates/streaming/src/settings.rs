@@ -20,6 +20,8 @@ pub const COMPARATOR: &str = "mapreduce.job.output.key.comparator.class";
 pub const COMPARATOR_OPTIONS: &str = "mapreduce.partition.keycomparator.options";
 pub const GROUPING_COMPARATOR: &str = "mapreduce.job.output.group.comparator.class";
 
+/// The default comparator, which orders keys by their bytes.
+pub const TEXT_COMPARATOR: &str = "org.apache.hadoop.io.Text$Comparator";
 pub const KEY_FIELD_PARTITIONER: &str = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner";
 
 /// Deprecated and current names, for the settings that bear on a result or that tasks read.

@@ -13,7 +13,7 @@ use mrjoin_rows::partition::partition_of;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::{counted, size};
-use mrjoin_store::reach::Access;
+use mrjoin_store::Access;
 
 use super::cluster;
 use super::flags::JoinFlags;

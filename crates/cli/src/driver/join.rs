@@ -9,7 +9,7 @@ use mrjoin_plan::run::{Output, Run};
 use mrjoin_rows::Result;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::Sides;
-use mrjoin_store::reach::Access;
+use mrjoin_store::Access;
 use mrjoin_store::{Location, allow_long_windows, memory_beside_windows};
 
 use super::audit::audit_join;

@@ -17,7 +17,6 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use mrjoin_rows::Result;
-use mrjoin_store::cleanup;
 use mrjoin_streaming::task::Task;
 
 use self::flags::{JobFlags, JoinFlags};
@@ -75,7 +74,8 @@ Examples:
 pub fn run() -> Result<()> {
     let command =
         Mrjoin::try_parse().unwrap_or_else(|usage| crate::cli::exit::with_usage(usage)).command;
-    cleanup::install()?;
+    crate::cli::stdio::install_logger();
+    crate::cli::signals::install()?;
     match command {
         Command::Join(flags) => join::run(&flags),
         Command::Explain(flags) => explain::run(&flags),

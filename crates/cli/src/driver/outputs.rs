@@ -68,7 +68,7 @@ impl Outputs {
         inputs: &[InputFile],
     ) -> Result<Self> {
         let locate = |path: &Option<PathBuf>| {
-            path.as_ref().map(|path| mrjoin_store::hdfs::locate(path.as_os_str())).transpose()
+            path.as_ref().map(|path| mrjoin_store::locate(path.as_os_str())).transpose()
         };
         let (stats, rejects) = (locate(&run.stats)?, locate(&reject_flags.rejects)?);
         check_places(target, [("--stats", &stats), ("--rejects", &rejects)], inputs)?;

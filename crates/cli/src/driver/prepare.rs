@@ -14,7 +14,7 @@ use mrjoin_plan::report::describe;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::units::{counted, grouped};
 use mrjoin_rows::{Context, Result};
-use mrjoin_store::reach::Access;
+use mrjoin_store::Access;
 use mrjoin_store::{allow_long_windows, memory_beside_windows, refuse_shared_stream};
 
 use super::audit::audit_prepare;

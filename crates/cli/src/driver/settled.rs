@@ -16,7 +16,7 @@ use mrjoin_plan::plan::Plan;
 use mrjoin_plan::source::{Source, are_parts};
 use mrjoin_rows::Result;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_store::reach::{Access, reach};
+use mrjoin_store::{Access, locate_with_fallback};
 use mrjoin_store::{
     InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
 };
@@ -107,8 +107,8 @@ impl Settled {
 /// Only Hadoop's runner can fall back on `hadoop fs`.
 pub fn locate(path: &OsStr, run: Option<&RunFlags>, access: Access) -> Result<Location> {
     match run.map(|run| run.runner) {
-        Some(Runner::Hadoop) => reach(path, access),
-        _ => mrjoin_store::hdfs::locate(path),
+        Some(Runner::Hadoop) => locate_with_fallback(path, access),
+        _ => mrjoin_store::locate(path),
     }
 }
 

@@ -91,7 +91,7 @@ pub(crate) fn submit(
         output.push('\n');
     }
     let status = client.wait()?;
-    cleanup::wait_if_interrupted();
+    cleanup::checkpoint();
     if !status.success() && !output.contains("Job not successful") {
         // The client died by itself, and must not leave its job running unwatched.
         kill_job(installation, job.as_deref());
@@ -135,14 +135,12 @@ fn stop(installation: &Installation, shared: &Shared, client: u32) {
 
 fn kill_job(installation: &Installation, job: Option<&str>) {
     let Some(application) = job.and_then(application_of) else { return };
-    cleanup::note(format!("Killing {application}"));
+    log::info!("Killing {application}");
     let mut command = installation.command("yarn");
     command.args(["application", "-kill", &application]).process_group(0);
     let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status();
     if !status.is_ok_and(|status| status.success()) {
-        cleanup::note(format!(
-            "warning: it may still be running; try `yarn application -kill {application}`"
-        ));
+        log::warn!("warning: it may still be running; try `yarn application -kill {application}`");
     }
 }
 

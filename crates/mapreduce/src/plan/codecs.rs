@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use mrjoin_rows::{Context, Result, ensure};
-use mrjoin_store::reach::url_of;
+use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile, Location};
 
 use crate::options::Options;
@@ -31,15 +31,14 @@ pub(super) fn check_codecs(inputs: &[InputFile], options: &Options) -> Result<()
             continue;
         }
         // Where each look costs a JVM, the first file stands for the rest.
-        let mark =
-            match mrjoin_store::hdfs::locate(url_of(location)?.as_ref()).and_then(|it| mark(&it)) {
-                Ok(mark) => mark,
-                Err(_) if has_started_a_jvm => continue,
-                Err(_) => {
-                    has_started_a_jvm = true;
-                    mark(location)?
-                }
-            };
+        let mark = match mrjoin_store::locate(url_of(location)?.as_ref()).and_then(|it| mark(&it)) {
+            Ok(mark) => mark,
+            Err(_) if has_started_a_jvm => continue,
+            Err(_) => {
+                has_started_a_jvm = true;
+                mark(location)?
+            }
+        };
         ensure!(
             !FRAME_MARKS.contains(&&mark[..]),
             "cannot read {location}: it has {codec}'s own framing, not Hadoop's; decompress it first"
@@ -50,7 +49,7 @@ pub(super) fn check_codecs(inputs: &[InputFile], options: &Options) -> Result<()
 
 fn mark(location: &Location) -> Result<Vec<u8>> {
     let mut mark = Vec::new();
-    let stored = location.file_system.open(&location.path, 0);
+    let stored = location.store.open(&location.path, 0);
     stored
         .and_then(|stored| stored.take(4).read_to_end(&mut mark))
         .with_context(|| format!("cannot read {location}"))?;

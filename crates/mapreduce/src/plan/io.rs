@@ -55,7 +55,7 @@ pub(crate) fn obstacle_to_direct<'a>(
         }
     }
     let mut locations = goal.inputs().map(|input| &input.location).chain(written);
-    if let Some(location) = locations.find(|location| location.file_system.is_slow()) {
+    if let Some(location) = locations.find(|location| !location.capabilities().native_client) {
         return Some(format!("only Hadoop's own client reaches {}", location.with_path("/")));
     }
     let class = options.codec_class.as_deref().filter(|_| matches!(goal, Goal::Join { .. }));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Result, ensure};
-use mrjoin_store::reach::url_of;
+use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile, Location};
 use mrjoin_streaming::settings::{MAP_KEY_FIELDS, PARTITIONER_OPTIONS, Settings};
 
@@ -87,9 +87,11 @@ impl Planner<'_> {
         site::overrule(self.options, &mut step.settings)?;
 
         let opened = Side::BOTH.iter().flat_map(|&side| &inputs[side]).map(|input| &input.location);
-        let file_systems = opened.chain([&outline.output]).map(|location| &location.file_system);
-        let through_shell: BTreeSet<_> =
-            file_systems.filter(|it| it.is_slow()).map(|it| it.url_prefix().to_owned()).collect();
+        let stores = opened.chain([&outline.output]).map(|location| &location.store);
+        let through_shell: BTreeSet<_> = stores
+            .filter(|it| !it.capabilities().native_client)
+            .map(|it| it.url_prefix().to_owned())
+            .collect();
         let spec = Spec {
             work: outline.work,
             files,

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use mrjoin_rows::{Context, Result, ensure, error};
 use mrjoin_store::Location;
-use mrjoin_store::reach::{Access, reach, through_shell};
 use mrjoin_store::url::Url;
+use mrjoin_store::{Access, locate_with_fallback, through_shell};
 
 use super::Goal;
 use super::step::is_shippable;
@@ -27,7 +27,7 @@ pub(crate) struct Places {
 impl Places {
     /// The file in which the first task to fail says why, unless writing it would take a JVM.
     pub(crate) fn last_words(&self) -> Option<Location> {
-        (!self.shared.file_system.is_slow()).then(|| self.shared.join("failure"))
+        self.shared.capabilities().native_client.then(|| self.shared.join("failure"))
     }
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn remote_parent(
         return Ok(None);
     }
     let output = output.filter(|output| !output.is_local());
-    if let Some(output) = output.filter(|output| !output.file_system.is_slow()) {
+    if let Some(output) = output.filter(|output| output.capabilities().native_client) {
         return Ok(Some(output.parent()));
     }
     let default =
@@ -59,10 +59,10 @@ pub(crate) fn remote_parent(
     if let Some(default) = default {
         // What keeps the native client from writing the output, such as XOR parity, may hold here.
         let scheme = format!("{}:", default.scheme);
-        if output.is_some_and(|output| output.file_system.url_prefix().starts_with(&scheme)) {
+        if output.is_some_and(|output| output.store.url_prefix().starts_with(&scheme)) {
             return Ok(Some(through_shell(default)?.with_path("/tmp")));
         }
-        return reach(format!("{}/tmp/x", default.prefix()).as_ref(), Access::Look)
+        return locate_with_fallback(format!("{}/tmp/x", default.prefix()).as_ref(), Access::Look)
             .map(|it| Some(it.parent()));
     }
     let input = goal.inputs().find(|input| !input.location.is_local());

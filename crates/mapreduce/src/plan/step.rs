@@ -1,9 +1,8 @@
 //! One Streaming job, and its words as Hadoop must be given them.
 
 use mrjoin_rows::{Result, ensure, ok};
-use mrjoin_store::hadoop::escape_glob;
-use mrjoin_store::reach::url_of;
-use mrjoin_store::url::percent_encode;
+use mrjoin_store::glob::{escape_glob, is_hidden_from_hadoop};
+use mrjoin_store::url::{path_of, percent_encode, url_of};
 use mrjoin_store::{Codec, InputFile, Location};
 use mrjoin_streaming::settings::{KEY_FIELD_PARTITIONER, Settings};
 
@@ -57,7 +56,7 @@ impl Step {
 /// writing a space or a comma gets through.
 pub(crate) fn is_shippable(location: &Location) -> bool {
     url_of(location).is_ok_and(|url| {
-        let path = url.splitn(4, '/').last().unwrap_or_default();
+        let path = path_of(&url);
         percent_encode(path) == path
     })
 }
@@ -76,7 +75,7 @@ fn checked_url(location: &Location) -> Result<String> {
 pub(crate) fn input_glob(location: &Location) -> Result<String> {
     let url = checked_url(location)?;
     // Hadoop divides `-input` at each comma outside braces, and counts even escaped braces.
-    let path = url.splitn(4, '/').last().unwrap_or_default();
+    let path = path_of(&url);
     ensure!(
         !path.contains([':', '{', '}', '\\']),
         "Hadoop cannot read {location}: its path holds a colon, a brace or a backslash"
@@ -95,14 +94,12 @@ pub(crate) fn input_globs(files: &[InputFile]) -> Result<Vec<String>> {
         let directory = siblings[0].location.parent();
         let is_known = siblings.iter().all(|file| file.size.is_some());
         let fills_directory = || {
-            let visible = directory
-                .list()?
-                .into_iter()
-                .filter(|(name, _)| !is_hidden(name.as_encoded_bytes()));
+            let visible =
+                directory.list()?.into_iter().filter(|(name, _)| !is_hidden_from_hadoop(name));
             ok(visible.count() == siblings.len())
         };
         let is_visible =
-            directory.path.file_name().is_some_and(|name| !is_hidden(name.as_encoded_bytes()));
+            directory.path.file_name().is_some_and(|name| !is_hidden_from_hadoop(name));
         if siblings.len() >= MANY_FILES
             && is_visible
             && (!is_known || directory.stat()?.is_none() || fills_directory()?)
@@ -115,14 +112,10 @@ pub(crate) fn input_globs(files: &[InputFile]) -> Result<Vec<String>> {
     Ok(globs)
 }
 
-fn is_hidden(name: &[u8]) -> bool {
-    matches!(name, [b'_' | b'.', ..])
-}
-
 fn check_name(file: &InputFile) -> Result<()> {
     let (location, name) = (&file.location, file.location.path.file_name().unwrap_or_default());
     ensure!(
-        !is_hidden(name.as_encoded_bytes()),
+        !is_hidden_from_hadoop(name),
         "Hadoop would skip {location}, as its name starts with _ or a dot"
     );
     let is_named_for_codec = match file.codec {

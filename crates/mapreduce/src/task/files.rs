@@ -11,8 +11,8 @@ use mrjoin_plan::job::Job;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Error, Result, bail};
-use mrjoin_store::reach::through_shell;
-use mrjoin_store::stdio::widen;
+use mrjoin_store::pipe::widen;
+use mrjoin_store::through_shell;
 use mrjoin_store::url::Url;
 use mrjoin_store::{InputFile, Kind, Location, PartFile, Prefetch, Reader, Status, part_name};
 use mrjoin_streaming::task::Task;
@@ -32,7 +32,7 @@ impl Setting {
     fn locate(&self, url: &str) -> Result<Location> {
         match Url::parse(url) {
             Some(url) if self.spec.through_shell.contains(&url.prefix()) => through_shell(url),
-            _ => mrjoin_store::hdfs::locate(url.as_ref()),
+            _ => mrjoin_store::locate(url.as_ref()),
         }
     }
 
@@ -132,7 +132,7 @@ impl Setting {
 pub(super) fn stdout() -> Result<Box<dyn Write + Send>> {
     widen(io::stdout());
     let stream = Location::local("-");
-    Ok(stream.file_system.create(&stream.path)?)
+    Ok(stream.store.create(&stream.path)?)
 }
 
 pub(super) enum Part {

@@ -17,7 +17,7 @@ use mrjoin_plan::job::Job;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::{Context, Error, Result, bail, ensure, ok};
-use mrjoin_store::stdio::widen;
+use mrjoin_store::pipe::widen;
 use mrjoin_store::{InputFile, Reader, allow_long_windows};
 use mrjoin_streaming::report::Heartbeat;
 use mrjoin_streaming::task::Task;
@@ -72,7 +72,7 @@ struct Worker<'a> {
 fn stdin() -> Result<Reader> {
     widen(io::stdin());
     let stream = InputFile::stdin().location;
-    Ok(stream.file_system.open(&stream.path, 0)?)
+    Ok(stream.store.open(&stream.path, 0)?)
 }
 
 /// Returns the number of lines.

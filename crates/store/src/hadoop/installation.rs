@@ -1,12 +1,12 @@
-//! Where `hadoop`, its sister commands and the streaming jar are.
+//! Where `hadoop`, its sister commands, the streaming jar and the configuration are.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use mrjoin_rows::{Context, Result, ensure};
 
-use crate::hdfs::find_on_path;
+use crate::environment::{files_on_path, variable};
 
 const JAR_VARIABLE: &str = "HADOOP_STREAMING_JAR";
 
@@ -24,14 +24,26 @@ pub struct Installation {
     pub hadoop: PathBuf,
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+/// The directory of the `*-site.xml` files, found as the `hadoop` command finds it.
+pub(crate) fn configuration_directory() -> Option<PathBuf> {
+    if let Some(directory) = variable("HADOOP_CONF_DIR") {
+        return Some(directory);
+    }
+    let home = variable("HADOOP_HOME").or_else(|| home_of(&files_on_path("hadoop").next()?));
+    let candidates = [home.map(|home| home.join("etc/hadoop")), Some("/etc/hadoop/conf".into())];
+    candidates.into_iter().flatten().find(|directory| directory.is_dir())
+}
+
+/// The top of the installation whose `bin` holds this command, which is often reached by a link.
+fn home_of(command: &Path) -> Option<PathBuf> {
+    Some(command.canonicalize().ok()?.parent()?.parent()?.to_owned())
 }
 
 impl Installation {
     pub fn find() -> Result<Self> {
         let in_home = variable("HADOOP_HOME").map(|home| home.join("bin/hadoop"));
-        let hadoop = in_home.filter(|hadoop| hadoop.is_file()).or_else(|| find_on_path("hadoop"));
+        let hadoop =
+            in_home.filter(|hadoop| hadoop.is_file()).or_else(|| files_on_path("hadoop").next());
         let hadoop = hadoop.context(
             "cannot find `hadoop`: put it on PATH or set HADOOP_HOME (--runner sort needs no Hadoop)",
         )?;
@@ -43,9 +55,8 @@ impl Installation {
             ensure!(jar.is_file(), "{JAR_VARIABLE} names {jar:?}, which is not a file");
             return Ok(jar);
         }
-        let above_bin = self.hadoop.canonicalize().ok();
-        let above_bin = above_bin.and_then(|hadoop| Some(hadoop.parent()?.parent()?.to_owned()));
-        let homes = [variable("HADOOP_HOME"), variable("HADOOP_MAPRED_HOME"), above_bin];
+        let homes =
+            [variable("HADOOP_HOME"), variable("HADOOP_MAPRED_HOME"), home_of(&self.hadoop)];
         let mut folders =
             homes.iter().flatten().flat_map(|home| JAR_FOLDERS.map(|folder| home.join(folder)));
         folders.find_map(|folder| jar_in(&folder)).with_context(|| {

@@ -4,4 +4,5 @@ mod installation;
 mod shell;
 
 pub use installation::Installation;
-pub use shell::{ShellFileSystem, escape_glob};
+pub(crate) use installation::configuration_directory;
+pub(crate) use shell::ShellStore;

@@ -2,37 +2,26 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
 use mrjoin_rows::strings::printable;
 
 use super::Installation;
+use crate::glob::escape_glob;
 use crate::url::percent_encode;
-use crate::{FileSystem, FileWriter, Kind, Reader, Status};
+use crate::{Capabilities, Entries, FileWriter, Kind, Reader, Status, Store};
 
-/// A name cannot hold a `/`, so that divides the fields; it can hold a line break.
+/// Type, size and name. The fields are divided by `/`, the only character that a name cannot hold.
 const STATUS_FORMAT: &str = "%F/%b/%n/";
 
-pub struct ShellFileSystem {
+pub(crate) struct ShellStore {
     installation: Installation,
     prefix: String,
 }
 
-/// The path as a glob that matches only itself.
-pub fn escape_glob(path: &str) -> String {
-    let mut glob = String::with_capacity(path.len());
-    for character in path.chars() {
-        if "\\*?[]{}".contains(character) {
-            glob.push('\\');
-        }
-        glob.push(character);
-    }
-    glob
-}
-
-impl ShellFileSystem {
+impl ShellStore {
     pub fn new(installation: Installation, prefix: String) -> Self {
         Self { installation, prefix }
     }
@@ -48,24 +37,22 @@ impl ShellFileSystem {
 
     fn start(&self, arguments: &[&str], stdin: Stdio) -> io::Result<Running> {
         // A file, unlike a pipe, cannot fill up and block the child.
-        let complaints = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
         let mut command = self.installation.command("hadoop");
         command.arg("fs").args(arguments).stdin(stdin).stdout(Stdio::piped());
-        let mut child = command.stderr(complaints.try_clone()?).spawn()?;
+        let mut child = command.stderr(stderr.try_clone()?).spawn()?;
         let stdout = child.stdout.take().expect("stdout is piped");
-        Ok(Running { stdin: child.stdin.take(), stdout, child, complaints })
+        Ok(Running { stdin: child.stdin.take(), stdout, child, stderr })
     }
 
     fn run(&self, arguments: &[&str]) -> io::Result<String> {
         io::read_to_string(self.start(arguments, Stdio::null())?)
     }
 
-    fn statuses(&self, glob: &str) -> io::Result<Vec<(OsString, Option<Status>)>> {
+    fn statuses(&self, glob: &str) -> io::Result<Entries> {
         match self.run(&["-stat", STATUS_FORMAT, glob]) {
             Ok(lines) => lines.split_terminator("/\n").map(parse_status).collect(),
-            Err(error) if error.to_string().ends_with("No such file or directory") => {
-                Ok(Vec::new())
-            }
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             Err(error) => Err(error),
         }
     }
@@ -80,16 +67,21 @@ fn parse_status(line: &str) -> io::Result<(OsString, Option<Status>)> {
     Ok((name.into(), Some(Status { kind, size: size.parse().map_err(|_| unexpected())? })))
 }
 
-impl FileSystem for ShellFileSystem {
+impl Store for ShellStore {
     fn url_prefix(&self) -> &str {
         &self.prefix
+    }
+
+    /// `hadoop fs` may be in front of an object store, so not even a rename is taken to be atomic.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::NONE
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Status>> {
         Ok(self.statuses(&self.glob(path))?.pop().and_then(|(_, status)| status))
     }
 
-    fn list(&self, path: &Path) -> io::Result<Vec<(OsString, Option<Status>)>> {
+    fn list(&self, path: &Path) -> io::Result<Entries> {
         self.statuses(&format!("{}/*", self.glob(path)))
     }
 
@@ -122,16 +114,12 @@ impl FileSystem for ShellFileSystem {
         self.run(&["-rm", "-r", "-f", "-skipTrash", &self.glob(path)]).map(drop)
     }
 
-    fn is_slow(&self) -> bool {
-        true
-    }
-
     fn open_decoded(&self, path: &Path) -> Option<io::Result<Reader>> {
-        let has_codec =
-            ["snappy", "lz4", "lzo", "deflate"].map(AsRef::as_ref).contains(&path.extension()?);
-        let start =
-            || Ok(Box::new(self.start(&["-text", &self.glob(path)], Stdio::null())?) as Reader);
-        has_codec.then(start)
+        if !matches!(path.extension()?.to_str()?, "snappy" | "lz4" | "lzo" | "deflate") {
+            return None;
+        }
+        let contents = self.start(&["-text", &self.glob(path)], Stdio::null());
+        Some(contents.map(|contents| Box::new(contents) as Reader))
     }
 }
 
@@ -140,7 +128,7 @@ struct Running {
     child: Child,
     stdin: Option<ChildStdin>,
     stdout: ChildStdout,
-    complaints: File,
+    stderr: File,
 }
 
 impl Running {
@@ -150,16 +138,20 @@ impl Running {
         if status.success() {
             return Ok(());
         }
-        let mut complaints = Vec::new();
-        self.complaints.rewind()?;
-        self.complaints.read_to_end(&mut complaints)?;
-        let complaints = String::from_utf8_lossy(&complaints);
+        let mut stderr = Vec::new();
+        self.stderr.rewind()?;
+        self.stderr.read_to_end(&mut stderr)?;
+        let stderr = String::from_utf8_lossy(&stderr);
+        // Its own message starts with the command, as in `mv: `. Other lines are Java's logging.
         let is_message = |line: &&str| {
             line.split_once(": ").is_some_and(|(word, _)| !word.contains([' ', '\t']))
         };
-        let message = complaints.lines().find(is_message).or(complaints.lines().last());
+        let message = stderr.lines().find(is_message).or(stderr.lines().last());
         let message = message.map_or(status.to_string(), printable);
-        Err(io::Error::other(format!("hadoop fs: {message}")))
+        // Every failure has the same exit code, so only the text shows that a file is missing.
+        let is_missing = message.ends_with("No such file or directory");
+        let kind = if is_missing { ErrorKind::NotFound } else { ErrorKind::Other };
+        Err(io::Error::new(kind, format!("hadoop fs: {message}")))
     }
 }
 

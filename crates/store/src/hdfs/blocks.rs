@@ -11,7 +11,7 @@ use hdfs_native::WriteOptions;
 use hdfs_native::client::FileStatus;
 use hdfs_native::sync::Client;
 
-use super::file_system::io_error;
+use super::error::{client_failure, io_error};
 
 /// The data and parity blocks in a group, for each erasure code that Hadoop comes with.
 const BLOCK_GROUPS: [(u64, u64); 4] = [(2, 1), (3, 2), (6, 3), (10, 4)];
@@ -46,6 +46,9 @@ pub(crate) fn check_closed(client: &Client, path: &str, finished_bytes: u64) -> 
 }
 
 /// Whether a file of whole blocks is charged for exactly one more, or for one more group.
+///
+/// Replication counts as a code with one data block and the other copies as its parity. A file that
+/// is listed with one copy may have any erasure code, so each is tried.
 fn has_next_block(finished_bytes: u64, charged_bytes: u64, block_size: u64, copies: u64) -> bool {
     let has_next_group = |(data, parity): (u64, u64)| {
         finished_bytes.is_multiple_of(data * block_size)
@@ -62,7 +65,7 @@ pub(crate) fn check_parity(client: &Client, path: &str) -> io::Result<()> {
     if is_replicated || parity_blocks(client, path)? != 1 {
         return Ok(());
     }
-    Err(io::Error::other(
+    Err(client_failure(
         "its directory has an XOR erasure-coding policy, whose parity only Hadoop's own client \
          writes; use --runner hadoop with -o on HDFS, or a directory with replication or an RS policy",
     ))

@@ -1,14 +1,14 @@
 //! Hadoop's settings, found where its own clients find them.
 
-use std::env;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use hadoop_native::config::Configuration;
 use mrjoin_rows::{Context, Result};
 
 use super::site::{self, Property};
+use crate::hadoop::configuration_directory;
 
 struct Loaded {
     properties: Vec<Property>,
@@ -20,7 +20,7 @@ static LOADED: OnceLock<Loaded> = OnceLock::new();
 fn loaded() -> Result<&'static Loaded> {
     match LOADED.get() {
         Some(loaded) => Ok(loaded),
-        None => load(directory().as_deref()),
+        None => load(configuration_directory().as_deref()),
     }
 }
 
@@ -56,21 +56,4 @@ pub fn use_job_configuration(job_xml: &Path) -> Result<()> {
     let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
     symlink(job_xml.canonicalize()?, directory.path().join("core-site.xml"))?;
     load(Some(directory.path())).map(drop)
-}
-
-fn directory() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let beside_command =
-        || Some(find_on_path("hadoop")?.canonicalize().ok()?.parent()?.parent()?.into());
-    variable("HADOOP_CONF_DIR").or_else(|| {
-        let home: Option<PathBuf> = variable("HADOOP_HOME").or_else(beside_command);
-        let candidates = home.map(|home| home.join("etc/hadoop")).into_iter();
-        candidates.chain(["/etc/hadoop/conf".into()]).find(|directory| directory.is_dir())
-    })
-}
-
-/// The first file of this name in a directory of `PATH`.
-pub fn find_on_path(command: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    env::split_paths(&path).map(|directory| directory.join(command)).find(|file| file.is_file())
 }

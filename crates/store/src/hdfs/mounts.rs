@@ -21,9 +21,10 @@ impl Mounts {
             return Ok(Self::default());
         }
         let table = authority.split(':').next().unwrap_or(authority);
-        let (table, mut points) = (format!("fs.viewfs.mounttable.{table}.link"), Vec::new());
+        let link_prefix = format!("fs.viewfs.mounttable.{table}.link");
+        let mut points = Vec::new();
         for (name, target) in settings.iter() {
-            let Some(kind) = name.strip_prefix(&table) else { continue };
+            let Some(kind) = name.strip_prefix(&link_prefix) else { continue };
             let point = kind.strip_prefix('.');
             ensure!(
                 scheme == "viewfs"

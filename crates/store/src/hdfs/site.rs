@@ -9,7 +9,7 @@ use roxmltree::{Document, Node, ParsingOptions};
 
 const FILES: [&str; 4] = ["core-site.xml", "hdfs-site.xml", "yarn-site.xml", "mapred-site.xml"];
 /// Files that include one another must end in an error.
-const MOST_NESTED: usize = 16;
+const MAX_NESTING: usize = 16;
 
 #[derive(Debug, PartialEq)]
 pub struct Property {
@@ -29,9 +29,9 @@ pub(crate) fn read(directory: &Path) -> Result<Vec<Property>> {
 }
 
 fn read_file(path: &Path, depth: usize, properties: &mut Vec<Property>) -> Result<()> {
-    ensure!(depth < MOST_NESTED, "{path:?} includes itself");
+    ensure!(depth < MAX_NESTING, "{path:?} includes itself");
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {path:?}"))?;
-    // The parser borrows an entity's text, and the files are read once in a process.
+    // The parser only borrows an entity's text. Leaking it is harmless, as this runs only once.
     let entity = |_: Option<&str>, uri: &str| {
         Ok(fs::read_to_string(beside(path, uri)).ok().map(|text| &*text.leak()))
     };

@@ -1,4 +1,4 @@
-//! What surrounds a task's programs: its directories, its environment and its log.
+//! Sets up one attempt at a task: its directories, its environment and its log.
 
 use std::ffi::OsString;
 use std::fs;
@@ -7,27 +7,28 @@ use std::path::Path;
 use mrjoin_rows::{Context, Result, error, ok};
 use mrjoin_store::OutputDir;
 
-use super::job::Job;
+use super::job::JobConfig;
 use super::output::commit_side_files;
 use super::paths;
 use super::process::Processes;
-use super::program::Surroundings;
-use super::shipping::Shipment;
+use super::program::TaskContext;
+use super::shipping::ShippedFiles;
 use super::splits::Split;
-use super::task_log::{TaskLog, tell};
+use super::task_log::TaskLog;
 use crate::counters::Counters;
+use crate::report::write_to_stderr;
 use crate::settings::{INPUT_FORMAT, REDUCERS, Settings, names, variable_name};
 
 /// Linux refuses to start a program with a variable of 128 KiB, as a long list of inputs can be.
 const LONGEST_VALUE: usize = 100_000;
 
 /// What all the tasks of a job share.
-pub struct Site<'a> {
-    job: &'a Job,
+pub struct JobContext<'a> {
+    job: &'a JobConfig,
     pub scratch: &'a Path,
     pub output: &'a OutputDir,
     pub processes: &'a Processes,
-    shipment: &'a Shipment,
+    shipped: &'a ShippedFiles,
     /// The middle of the job's id and of its tasks' ids.
     id: String,
     settings: Settings,
@@ -35,12 +36,12 @@ pub struct Site<'a> {
     quiet: bool,
 }
 
-impl<'a> Site<'a> {
+impl<'a> JobContext<'a> {
     pub fn new(
-        job: &'a Job,
+        job: &'a JobConfig,
         maps: usize,
         scratch: &'a Path,
-        shipment: &'a Shipment,
+        shipped: &'a ShippedFiles,
         output: &'a OutputDir,
         processes: &'a Processes,
         quiet: bool,
@@ -60,7 +61,7 @@ impl<'a> Site<'a> {
         }
         let limit = settings.number::<i64>("stream.jobconf.truncate.limit")?;
         let truncate_at = limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
-        Ok(Self { job, scratch, output, processes, shipment, id, settings, truncate_at, quiet })
+        Ok(Self { job, scratch, output, processes, shipped, id, settings, truncate_at, quiet })
     }
 
     /// Runs `work` as map task `number` if there is a split, and as reduce task `number` if not.
@@ -68,7 +69,7 @@ impl<'a> Site<'a> {
         &self,
         number: usize,
         split: Option<&Split>,
-        work: impl FnOnce(&Surroundings, &mut TaskLog) -> Result<()>,
+        work: impl FnOnce(&TaskContext, &mut TaskLog) -> Result<()>,
     ) -> Result<Counters> {
         let (letter, title) = match split {
             Some(split) => ('m', format!("map task {number} ({split})")),
@@ -84,31 +85,34 @@ impl<'a> Site<'a> {
 
         let mut log = TaskLog::default();
         let run = || {
-            // One level at a time: this must not bring back what a signal has just removed.
+            // Not `create_dir_all`, which would bring back a directory that a signal has removed.
             for path in [&root, &directory, &temp_dir, &side_files] {
                 fs::create_dir(path).with_context(|| format!("cannot create {path:?}"))?;
             }
-            self.shipment.link_into(&directory).context("cannot link the shipped files")?;
+            self.shipped.link_into(&directory).context("cannot link the shipped files")?;
             let (processes, rules) = (self.processes, &self.job.program_rules);
             let (directory, environment) = (&directory, &environment);
-            work(&Surroundings { processes, rules, directory, environment }, &mut log)?;
+            work(&TaskContext { processes, rules, directory, environment }, &mut log)?;
             commit_side_files(&side_files, &self.output.draft().path)
                 .context("cannot commit the files in mapreduce.task.output.dir")?;
-            // Only to free space early. What stays is tried again, and reported, at the job's end.
+            // This only frees space early. Whatever stays is removed, or reported, at the job's end.
             let _ = fs::remove_dir_all(&root);
             ok(())
         };
-        let (result, tail) = ({ run }(), log.tail());
+        let result = run();
+        let tail = log.tail();
         match result {
             Err(error) if tail.is_empty() => return Err(error!("{title} failed: {error}")),
             Err(error) => return Err(error!("{title} failed: {error}; its stderr ends:{tail}")),
-            Ok(()) if !self.quiet && !tail.is_empty() => tell(&format!("{title}:{tail}")),
+            Ok(()) if !self.quiet && !tail.is_empty() => {
+                write_to_stderr(&format!("{title}:{tail}\n"))
+            }
             Ok(()) => {}
         }
         Ok(log.counters)
     }
 
-    /// In rising precedence.
+    /// A task's variables. Of two with the same name, the later one wins.
     fn environment(
         &self,
         id: &str,

@@ -30,7 +30,7 @@ const SHUFFLED_TAG: usize = 12;
 const LINES_MERGED: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct SpillOptions {
     pub partitions: usize,
     /// Whether each record's key is written out beside its value.
     pub carries_keys: bool,
@@ -57,7 +57,7 @@ struct Record {
 
 pub struct Collector<'a> {
     spills: &'a Spills,
-    layout: Layout,
+    options: SpillOptions,
     map_number: usize,
     hasher: RandomState,
     /// Indexes into `groups`.
@@ -79,10 +79,10 @@ impl Group {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(spills: &'a Spills, layout: Layout, map_number: usize) -> Self {
+    pub fn new(spills: &'a Spills, options: SpillOptions, map_number: usize) -> Self {
         Self {
             spills,
-            layout,
+            options,
             map_number,
             hasher: RandomState::default(),
             table: HashTable::new(),
@@ -106,7 +106,7 @@ impl<'a> Collector<'a> {
     ) -> Result<()> {
         let group = self.group_for(partition as u32, sort_key);
         let start = self.items.len();
-        if self.layout.carries_keys {
+        if self.options.carries_keys {
             self.items.push(ITEM_MARK);
             self.items.extend_from_slice(key);
         }
@@ -117,20 +117,20 @@ impl<'a> Collector<'a> {
         let group = &mut self.groups[group as usize];
         group.cursor += length;
         group.records += 1;
-        let is_long = group.cursor as usize >= self.layout.capacity / LINES_MERGED;
+        let is_long = group.cursor as usize >= self.options.capacity / LINES_MERGED;
 
-        let held = self.items.len()
+        let buffered = self.items.len()
             + self.sort_keys.len()
             + size_of_val(&self.records[..])
             + size_of_val(&self.groups[..]);
-        if is_long || held >= self.layout.capacity { self.spill() } else { Ok(()) }
+        if is_long || buffered >= self.options.capacity { self.spill() } else { Ok(()) }
     }
 
     #[inline]
     fn group_for(&mut self, partition: u32, sort_key: &[u8]) -> u32 {
         let Self { table, groups, sort_keys, hasher, .. } = self;
         let next = groups.len() as u32;
-        if self.layout.shuffle_seed.is_none() {
+        if self.options.shuffle_seed.is_none() {
             let identity = |index: &u32| {
                 let group = &groups[*index as usize];
                 (group.partition, group.sort_key(sort_keys))
@@ -154,7 +154,7 @@ impl<'a> Collector<'a> {
 
     #[cold]
     fn spill(&mut self) -> Result<()> {
-        let mut tag = match self.layout.shuffle_seed {
+        let mut tag = match self.options.shuffle_seed {
             Some(_) => vec![0; SHUFFLED_TAG],
             None => [self.map_number, self.spills_written].map(sortable_number).concat(),
         };
@@ -162,7 +162,8 @@ impl<'a> Collector<'a> {
         let line_length =
             |group: &Group| (group.key_length + group.cursor) as usize + head_length + 1;
 
-        let mut shares = vec![Share::default(); self.layout.partitions];
+        // This is a counting sort in three passes. The first finds where each partition starts.
+        let mut shares = vec![Share::default(); self.options.partitions];
         for group in &self.groups {
             let share = &mut shares[group.partition as usize];
             share.bytes += line_length(group);
@@ -176,8 +177,9 @@ impl<'a> Collector<'a> {
         }
         self.lines.resize(total.max(self.lines.len()), 0);
 
+        // The second writes the sort key, tag and LF of each line, with a gap for its items.
         for group in &mut self.groups {
-            if let Some(seed) = self.layout.shuffle_seed {
+            if let Some(seed) = self.options.shuffle_seed {
                 shuffle_tag(&mut tag, seed, self.map_number, self.lines_written);
             }
             self.lines_written += 1;
@@ -191,6 +193,7 @@ impl<'a> Collector<'a> {
             self.lines[end - 1] = b'\n';
             group.cursor = at as u32;
         }
+        // The third copies the items into those gaps, in their order of arrival.
         let mut items = &self.items[..];
         for record in &self.records {
             let (item, rest) = items.split_at(record.length as usize);
@@ -231,9 +234,9 @@ mod tests {
     #[test]
     fn a_spill_has_one_line_per_partition_and_sort_key() {
         let spills = Spills::create(&std::env::temp_dir()).unwrap();
-        let layout =
-            Layout { partitions: 3, carries_keys: false, shuffle_seed: None, capacity: 999 };
-        let mut collector = Collector::new(&spills, layout, 12);
+        let options =
+            SpillOptions { partitions: 3, carries_keys: false, shuffle_seed: None, capacity: 999 };
+        let mut collector = Collector::new(&spills, options, 12);
         for (partition, key, value) in [(2, "k", "z"), (0, "k", "x"), (2, "j", ""), (2, "k", "a")] {
             collector.add(partition, key.as_bytes(), key.as_bytes(), value.as_bytes()).unwrap();
         }
@@ -248,9 +251,9 @@ mod tests {
     #[test]
     fn a_frequent_key_does_not_make_a_long_line() {
         let spills = Spills::create(&std::env::temp_dir()).unwrap();
-        let layout =
-            Layout { partitions: 1, carries_keys: false, shuffle_seed: None, capacity: 1600 };
-        let mut collector = Collector::new(&spills, layout, 0);
+        let options =
+            SpillOptions { partitions: 1, carries_keys: false, shuffle_seed: None, capacity: 1600 };
+        let mut collector = Collector::new(&spills, options, 0);
         (0..1000).for_each(|_| collector.add(0, b"k", b"k", b"some value").unwrap());
         collector.finish().unwrap();
 

@@ -5,8 +5,8 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use mrjoin_rows::{Context, Result, ensure};
 
-use super::lines::{Blocks, LineEnd, LongLines};
-use super::records::Glue;
+use super::lines::{LineBlocks, LineEnd, LongLines};
+use super::records::LineFormat;
 use super::refusals::refusal;
 use super::splits::Split;
 use crate::args::StreamingJob;
@@ -25,7 +25,7 @@ pub struct InputFormat {
 }
 
 impl InputFormat {
-    pub fn new(job: &StreamingJob, glue: Glue) -> Result<Self> {
+    pub fn new(job: &StreamingJob, line_format: LineFormat) -> Result<Self> {
         let settings = &job.settings;
         let mut format = Self::default();
         match job.input_format.as_deref() {
@@ -42,7 +42,7 @@ impl InputFormat {
                 return Err(refusal(format_args!("-inputformat {class:?}"), &advice));
             }
         }
-        let Glue::Separator(separator) = glue else {
+        let LineFormat::Separator(separator) = line_format else {
             let advice = "the mapper would get offsets and no lines";
             return Err(refusal("keyonlytext for stream.map.input or -io", advice));
         };
@@ -84,10 +84,14 @@ impl InputFormat {
     }
 
     /// The offset after the first line end at or after `from`. Adjoining splits agree on it.
+    ///
+    /// This is the rule of [`InputFile::open_lines`](mrjoin_store::InputFile::open_lines), which
+    /// knows only LF. Hadoop also ends a line at a lone CR, or at the job's own delimiter.
     fn next_line_start(&self, file: &mut File, from: u64, size: u64) -> io::Result<u64> {
         file.seek(SeekFrom::Start(from))?;
         let rest = file.take(size - from);
-        let mut blocks = Blocks::with_size(rest, self.line_end(), LongLines::InPieces, 16 * 1024);
+        let mut blocks =
+            LineBlocks::with_size(rest, self.line_end(), LongLines::InPieces, 16 * 1024);
         let mut offset = from;
         while let Some(block) = blocks.next()? {
             match self.line_end().first(block) {
@@ -98,10 +102,13 @@ impl InputFormat {
         Ok(size)
     }
 
+    /// `offset` is the position of `from` in its file. Returns the number of records.
     fn copy_records(&self, from: impl Read, mut offset: u64, to: &mut dyn Write) -> Result<u64> {
         let line_end = self.line_end();
-        let mut blocks = Blocks::new(from, line_end, LongLines::InPieces);
-        let (mut records, mut in_line, mut lines) = (0, false, Vec::new());
+        let mut blocks = LineBlocks::new(from, line_end, LongLines::InPieces);
+        let (mut records, mut lines) = (0, Vec::new());
+        // Set while the last block has ended in the middle of a long line.
+        let mut in_line = false;
         while let Some(mut block) = blocks.next()? {
             let mut line_offset = offset;
             if offset == 0 {
@@ -110,15 +117,19 @@ impl InputFormat {
             } else {
                 offset += block.len() as u64;
             }
-            if let (None, Some(count)) = (&self.offset_separator, line_end.count_if_plain(block)) {
+            // The usual case: the lines need no change, so the block is passed on whole.
+            if self.offset_separator.is_none()
+                && let Some(count) = line_end.count_if_plain(block)
+            {
                 to.write_all(block)?;
-                (records, in_line) = (records + count, false);
+                records += count;
+                in_line = false;
                 continue;
             }
             let mut next_offset = offset - block.len() as u64;
             lines.clear();
             for (line, end) in line_end.lines(block) {
-                if let (Some(separator), false) = (&self.offset_separator, in_line) {
+                if !in_line && let Some(separator) = &self.offset_separator {
                     write!(lines, "{line_offset}")?;
                     lines.extend_from_slice(separator);
                 }
@@ -144,15 +155,20 @@ impl InputFormat {
 mod tests {
     use mrjoin_store::{Codec, InputFile, Location};
     use proptest::prelude::*;
+    use tempfile::NamedTempFile;
 
     use super::*;
 
-    fn feed(format: &InputFormat, text: &str, split_size: u64) -> (u64, String) {
-        let mut file = tempfile::NamedTempFile::new().unwrap();
+    fn stored(text: &str) -> (NamedTempFile, InputFile) {
+        let mut file = NamedTempFile::new().unwrap();
         file.write_all(text.as_bytes()).unwrap();
-        let size = text.len() as u64;
         let location = Location::local(file.path());
-        let input = InputFile { location, size: Some(size), codec: Codec::Plain };
+        (file, InputFile { location, size: Some(text.len() as u64), codec: Codec::Plain })
+    }
+
+    fn feed(format: &InputFormat, text: &str, split_size: u64) -> (u64, String) {
+        let (_file, input) = stored(text);
+        let size = text.len() as u64;
         let (mut records, mut lines) = (0, Vec::new());
         for start in (0..size).step_by(split_size as usize) {
             let split = Split { input: input.clone(), start, length: split_size.min(size - start) };
@@ -169,6 +185,20 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::harness::seeded())]
+
+        #[test]
+        fn a_split_has_the_lines_that_the_store_gives_its_range(
+            text in "([ab]{0,6}\n){4,9}",
+            start in 0..3u64,
+            length in 1..30u64,
+        ) {
+            let (_file, input) = stored(&text);
+            let length = length.min(text.len() as u64 - start);
+            let expected = io::read_to_string(input.open_lines(start..start + length).unwrap());
+            let mut lines = Vec::new();
+            InputFormat::default().feed(&Split { input, start, length }, &mut lines).unwrap();
+            prop_assert_eq!(lines, expected.unwrap().into_bytes());
+        }
 
         #[test]
         fn splits_share_out_every_record_once(

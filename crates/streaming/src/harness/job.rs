@@ -11,24 +11,24 @@ use super::input::InputFormat;
 use super::order::Order;
 use super::paths;
 use super::program::ProgramRules;
-use super::records::{Cut, Glue};
+use super::records::{LineFormat, LineParser};
 use super::refusals::{self, NEEDS_JAVA, refusal};
 use super::task_log::LogRules;
 use crate::args::StreamingJob;
+use crate::codecs::{CODEC, COMPRESS, GZIP_CLASS, codec_of};
 use crate::key_fields::KeySpec;
 use crate::partition::Partitioner;
 use crate::settings::{
     COMPARATOR, COMPARATOR_OPTIONS, GROUPING_COMPARATOR, KEY_FIELD_PARTITIONER,
     KEY_FIELD_SEPARATOR, PARTITIONER, PARTITIONER_FIELDS, PARTITIONER_OPTIONS, Settings,
-    is_key_field_comparator,
+    TEXT_COMPARATOR, is_key_field_comparator,
 };
 
-const TEXT_COMPARATOR: &str = "org.apache.hadoop.io.Text$Comparator";
 const IDENTITY_REDUCER: &str = "org.apache.hadoop.mapred.lib.IdentityReducer";
 /// Part names have five digits.
-const MOST_REDUCERS: usize = 100_000;
+const MAX_REDUCERS: usize = 100_000;
 
-pub struct Job {
+pub struct JobConfig {
     /// With settings as tasks see them, and without commands that would never run.
     pub args: StreamingJob,
     pub input_format: InputFormat,
@@ -38,21 +38,21 @@ pub struct Job {
     pub partitioner: Partitioner,
     pub order: Order,
     pub shuffle_seed: Option<u64>,
-    pub map_output: Cut,
-    /// These two serve the combiner as well.
-    pub reduce_input: Glue,
-    pub reduce_output: Cut,
+    pub map_output: LineParser,
+    /// This and `reduce_output` apply to the combiner as well.
+    pub reduce_input: LineFormat,
+    pub reduce_output: LineParser,
     /// What stands between key and value in a part file.
     pub output_separator: Vec<u8>,
     pub program_rules: ProgramRules,
 }
 
-impl Job {
+impl JobConfig {
     pub fn new(mut args: StreamingJob) -> Result<Self> {
         args.settings = as_tasks_see(&args.settings);
         refusals::check(&args)?;
         let reducers = args.reducers()?;
-        ensure!(reducers <= MOST_REDUCERS, "{reducers} reducers is more than {MOST_REDUCERS}");
+        ensure!(reducers <= MAX_REDUCERS, "{reducers} reducers is more than {MAX_REDUCERS}");
         drop_unused_commands(&mut args, reducers)?;
         if let Some(class) = args.output_format.as_deref() {
             let is_text = class == "org.apache.hadoop.mapred.TextOutputFormat";
@@ -60,14 +60,16 @@ impl Job {
         }
 
         let settings = &args.settings;
-        let (map_output, reduce_output) = (cut(settings, "map")?, cut(settings, "reduce")?);
-        let reduce_input = glue(settings, "reduce")?;
+        let (map_output, reduce_output) =
+            (line_parser(settings, "map")?, line_parser(settings, "reduce")?);
+        let reduce_input = line_format(settings, "reduce")?;
         ensure!(
-            args.combiner.is_none() || map_output != Cut::KeyOnly && reduce_output != Cut::KeyOnly,
+            args.combiner.is_none()
+                || map_output != LineParser::KeyOnly && reduce_output != LineParser::KeyOnly,
             refusal("-combiner with keyonlytext", "a combiner's output is read as a reducer's")
         );
         Ok(Self {
-            input_format: InputFormat::new(&args, glue(settings, "map")?)?,
+            input_format: InputFormat::new(&args, line_format(settings, "map")?)?,
             output: paths::local(&args.output)?,
             output_codec: output_codec(settings)?,
             reducers,
@@ -86,7 +88,7 @@ impl Job {
 
 /// Settings reach tasks through a file that drops empty values, and `${name}` is then expanded.
 fn as_tasks_see(given: &Settings) -> Settings {
-    const MOST_SUBSTITUTIONS: usize = 20;
+    const MAX_SUBSTITUTIONS: usize = 20;
     let look_up = |name: &str| match name.strip_prefix("env.") {
         Some(variable) => env::var(variable).ok(),
         None if name == "user.name" => env::var("USER").ok(),
@@ -100,7 +102,7 @@ fn as_tasks_see(given: &Settings) -> Settings {
     let mut settings = Settings::default();
     for (name, value) in given.iter().filter(|(_, value)| !value.is_empty()) {
         let steps = iter::successors(Some(value.to_owned()), substitute_first);
-        settings.set(name, steps.take(MOST_SUBSTITUTIONS).last().unwrap_or_default());
+        settings.set(name, steps.take(MAX_SUBSTITUTIONS).last().unwrap_or_default());
     }
     settings
 }
@@ -135,20 +137,20 @@ fn is_key_only(settings: &Settings, direction: &str) -> Result<bool> {
     }
 }
 
-fn cut(settings: &Settings, phase: &str) -> Result<Cut> {
+fn line_parser(settings: &Settings, phase: &str) -> Result<LineParser> {
     if is_key_only(settings, &format!("{phase}.output"))? {
-        return Ok(Cut::KeyOnly);
+        return Ok(LineParser::KeyOnly);
     }
     let count = settings.number(&format!("stream.num.{phase}.output.key.fields"))?;
     let separator = separator(settings, &format!("stream.{phase}.output.field.separator"));
-    Ok(Cut::Fields { count: count.unwrap_or(1).max(1), separator })
+    Ok(LineParser::Fields { count: count.unwrap_or(1).max(1), separator })
 }
 
-fn glue(settings: &Settings, phase: &str) -> Result<Glue> {
+fn line_format(settings: &Settings, phase: &str) -> Result<LineFormat> {
     if is_key_only(settings, &format!("{phase}.input"))? {
-        return Ok(Glue::KeyOnly);
+        return Ok(LineFormat::KeyOnly);
     }
-    Ok(Glue::Separator(separator(settings, &format!("stream.{phase}.input.field.separator"))))
+    Ok(LineFormat::Separator(separator(settings, &format!("stream.{phase}.input.field.separator"))))
 }
 
 fn key_field_separator(settings: &Settings) -> Result<u8> {
@@ -204,21 +206,16 @@ fn order(settings: &Settings) -> Result<Order> {
 }
 
 fn output_codec(settings: &Settings) -> Result<Codec> {
-    const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
-    const PACKAGE: &str = "org.apache.hadoop.io.compress.";
-    if settings.flag("mapreduce.output.fileoutputformat.compress")? != Some(true) {
+    if settings.flag(COMPRESS)? != Some(true) {
         return Ok(Codec::Plain);
     }
     let class = settings.get(CODEC).map_or("DefaultCodec", str::trim);
-    match class.strip_prefix(PACKAGE) {
-        Some("GzipCodec") => Ok(Codec::Gzip),
-        Some("BZip2Codec") => Ok(Codec::Bzip2),
-        Some("ZStandardCodec") => Ok(Codec::Zstd),
-        _ => Err(refusal(
+    codec_of(class).ok_or_else(|| {
+        refusal(
             format_args!("output compressed by {class:?}"),
-            &format!("set {CODEC} to {PACKAGE}GzipCodec, BZip2Codec or ZStandardCodec"),
-        )),
-    }
+            &format!("set {CODEC} to {GZIP_CLASS}, BZip2Codec or ZStandardCodec"),
+        )
+    })
 }
 
 fn program_rules(settings: &Settings) -> Result<ProgramRules> {

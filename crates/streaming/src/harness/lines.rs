@@ -79,7 +79,7 @@ pub enum LongLines {
     UpTo(usize),
 }
 
-pub struct Blocks<'a, R> {
+pub struct LineBlocks<'a, R> {
     reader: R,
     line_end: LineEnd<'a>,
     long_lines: LongLines,
@@ -88,7 +88,7 @@ pub struct Blocks<'a, R> {
     pending: Range<usize>,
 }
 
-impl<'a, R: Read> Blocks<'a, R> {
+impl<'a, R: Read> LineBlocks<'a, R> {
     pub fn new(reader: R, line_end: LineEnd<'a>, long_lines: LongLines) -> Self {
         Self::with_size(reader, line_end, long_lines, BLOCK_SIZE)
     }
@@ -145,7 +145,7 @@ mod tests {
     use super::*;
 
     fn read(text: &[u8], end: LineEnd, long: LongLines, size: usize) -> io::Result<Vec<String>> {
-        let mut blocks = Blocks::with_size(text, end, long, size);
+        let mut blocks = LineBlocks::with_size(text, end, long, size);
         let (mut lines, mut open) = (Vec::<String>::new(), false);
         while let Some(block) = blocks.next()? {
             for (piece, end_length) in end.lines(block) {

@@ -10,6 +10,7 @@ mod collector;
 mod input;
 mod job;
 mod lines;
+mod options;
 mod order;
 mod output;
 mod paths;
@@ -26,43 +27,17 @@ mod task_log;
 mod tasks;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::{env, thread};
 
 use mrjoin_rows::Result;
 
 use crate::args::StreamingJob;
 
 pub use crate::counters::Counters;
-
-/// How much of the machine a job may use. None of this changes a correct job's result.
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub parallel_tasks: usize,
-    /// Bytes for the shuffle, shared by the running tasks. Their programs use their own.
-    pub memory: usize,
-    pub temp_dir: PathBuf,
-    /// Whether to keep warnings and the stderr of successful tasks to ourselves.
-    pub quiet: bool,
-    /// Whether shipped programs are known not to be written to, and so need not be copied.
-    pub links_programs: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            parallel_tasks: thread::available_parallelism().map_or(1, usize::from),
-            memory: 1 << 30,
-            temp_dir: env::temp_dir(),
-            quiet: false,
-            links_programs: false,
-        }
-    }
-}
+pub use options::Options;
 
 /// Runs the job that `args`, the arguments after `hadoop jar hadoop-streaming.jar`, describe.
 pub fn run(args: &[OsString], options: &Options) -> Result<Counters> {
-    let job = job::Job::new(StreamingJob::parse(args)?)?;
+    let job = job::JobConfig::new(StreamingJob::parse(args)?)?;
     schedule::run(&job, options)
 }
 

@@ -23,14 +23,14 @@ pub enum Order {
 }
 
 #[derive(Default)]
-pub struct Scratch {
+pub struct SortKeyBuffers {
     fields: Vec<u8>,
     escaped: Vec<u8>,
 }
 
 impl Order {
     #[inline]
-    pub fn sort_key<'a>(&self, key: &'a [u8], scratch: &'a mut Scratch) -> &'a [u8] {
+    pub fn sort_key<'a>(&self, key: &'a [u8], scratch: &'a mut SortKeyBuffers) -> &'a [u8] {
         let Self::KeyFields { specs, separator } = self else {
             return escape(key, &mut scratch.escaped);
         };
@@ -53,7 +53,9 @@ impl Order {
 
 /// Reverses the order of encodings, none of which may be a prefix of another.
 fn invert(bytes: &mut [u8]) {
-    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+    for byte in bytes {
+        *byte = !*byte;
+    }
 }
 
 fn push_text(field: &[u8], out: &mut Vec<u8>) {
@@ -155,7 +157,7 @@ mod tests {
 
     /// The start of a key's line, as `sort` sees it.
     fn line(order: &Order, key: impl AsRef<[u8]>) -> Vec<u8> {
-        let mut scratch = Scratch::default();
+        let mut scratch = SortKeyBuffers::default();
         let sort_key = order.sort_key(key.as_ref(), &mut scratch);
         assert!(!sort_key.iter().any(|byte| [0, END_OF_KEY, b'\n'].contains(byte)));
         [sort_key, &[END_OF_KEY]].concat()

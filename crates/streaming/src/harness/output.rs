@@ -7,9 +7,9 @@ use std::path::Path;
 use mrjoin_rows::{Context, Result, ensure};
 use mrjoin_store::{OutputDir, PartFile, part_name};
 
-use super::job::Job;
+use super::job::JobConfig;
 use super::lines::{BLOCK_SIZE, LineEnd};
-use super::records::{Cut, Glue, output_blocks};
+use super::records::{LineFormat, LineParser, output_blocks};
 
 /// Writes one `part-NNNNN` as TextOutputFormat does.
 pub struct PartWriter<'a> {
@@ -17,36 +17,52 @@ pub struct PartWriter<'a> {
     name: String,
     lazy: bool,
     /// How the lines that are written here were cut into keys and values.
-    cut: &'a Cut,
-    glue: Glue,
+    parser: &'a LineParser,
+    line_format: LineFormat,
     file: Option<PartFile>,
     pending: Vec<u8>,
     records: u64,
 }
 
 impl<'a> PartWriter<'a> {
-    pub fn new(job: &Job, directory: &'a OutputDir, number: usize, cut: &'a Cut) -> Self {
-        let glue = match cut {
-            Cut::KeyOnly => Glue::KeyOnly,
-            Cut::Fields { .. } => Glue::Separator(job.output_separator.clone()),
+    pub fn new(
+        job: &JobConfig,
+        directory: &'a OutputDir,
+        number: usize,
+        parser: &'a LineParser,
+    ) -> Self {
+        let line_format = match parser {
+            LineParser::KeyOnly => LineFormat::KeyOnly,
+            LineParser::Fields { .. } => LineFormat::Separator(job.output_separator.clone()),
         };
         let name = part_name(number) + job.output_codec.extension();
         let lazy = job.args.lazy_output;
-        Self { directory, name, lazy, cut, glue, file: None, pending: Vec::new(), records: 0 }
+        Self {
+            directory,
+            name,
+            lazy,
+            parser,
+            line_format,
+            file: None,
+            pending: Vec::new(),
+            records: 0,
+        }
     }
 
     /// Writes all that a program prints.
     pub fn copy(&mut self, stdout: &mut dyn Read) -> Result<()> {
         let mut blocks = output_blocks(stdout);
         while let Some(block) = blocks.next().context("cannot read the program's output")? {
-            if let (Cut::KeyOnly, Some(lines)) = (self.cut, LineEnd::Any.count_if_plain(block)) {
+            if *self.parser == LineParser::KeyOnly
+                && let Some(lines) = LineEnd::Any.count_if_plain(block)
+            {
                 self.flush()?;
                 self.file()?.write_all(block)?;
                 self.records += lines;
                 continue;
             }
             for (line, _) in LineEnd::Any.lines(block) {
-                let (key, value) = self.cut.apply(line);
+                let (key, value) = self.parser.apply(line);
                 self.write(key, value)?;
             }
         }
@@ -55,7 +71,7 @@ impl<'a> PartWriter<'a> {
 
     #[inline]
     pub fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        self.glue.append(key, value, &mut self.pending);
+        self.line_format.append(key, value, &mut self.pending);
         self.records += 1;
         if self.pending.len() >= BLOCK_SIZE { self.flush() } else { Ok(()) }
     }
@@ -66,7 +82,9 @@ impl<'a> PartWriter<'a> {
         if !self.lazy {
             self.file()?;
         }
-        self.file.map_or(Ok(()), PartFile::finish)?;
+        if let Some(file) = self.file {
+            file.finish()?;
+        }
         Ok(self.records)
     }
 

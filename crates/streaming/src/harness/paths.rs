@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{self, Component, Path, PathBuf};
 
 use mrjoin_rows::{Context, Result, bail};
+use mrjoin_store::url::{percent_decode, split_scheme};
 
 /// The absolute path that `text` names. Like Hadoop, it resolves `..` by name and keeps links.
 pub fn local(text: &str) -> Result<PathBuf> {
@@ -13,13 +14,8 @@ pub fn local(text: &str) -> Result<PathBuf> {
 
 /// As [`local`], for a URI with percent-escapes.
 pub fn local_uri(uri: &str) -> Result<PathBuf> {
-    let mut pieces = without_scheme(uri)?.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        let digits = piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.push(digits.with_context(|| format!("{uri:?} is a URI: write a % as %25"))?);
-        bytes.extend_from_slice(&piece.as_bytes()[2..]);
-    }
+    let bytes = percent_decode(without_scheme(uri)?);
+    let bytes = bytes.with_context(|| format!("{uri:?} is a URI: write a % as %25"))?;
     absolute(OsString::from_vec(bytes).as_ref())
 }
 
@@ -29,14 +25,12 @@ pub fn qualified(path: &Path) -> String {
 }
 
 fn without_scheme(text: &str) -> Result<&str> {
-    if let Some(path) = text.strip_prefix("file:") {
-        return Ok(path.strip_prefix("//").filter(|path| path.starts_with('/')).unwrap_or(path));
-    }
-    match text.split_once(":/") {
-        Some((scheme, _)) if !scheme.contains('/') => {
+    match split_scheme(text) {
+        Some(("file", path)) => Ok(path),
+        Some(_) => {
             bail!("{text:?} is not a local path, and the harness reads and writes no others")
         }
-        _ => Ok(text),
+        None => Ok(text.strip_prefix("file:").unwrap_or(text)),
     }
 }
 
@@ -46,7 +40,9 @@ fn absolute(path: &Path) -> Result<PathBuf> {
         path::absolute(path).with_context(|| format!("bad path {path:?}"))?.components()
     {
         match component {
-            Component::ParentDir => drop(resolved.pop()),
+            Component::ParentDir => {
+                resolved.pop();
+            }
             _ => resolved.push(component),
         }
     }

@@ -5,21 +5,18 @@ use std::fmt;
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use mrjoin_store::cleanup;
+use mrjoin_rows::pipeline::lock;
+use mrjoin_store::{cleanup, pipe};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-/// A panic elsewhere must not stop the clean-up, so poisoning is ignored.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use super::lines::BLOCK_SIZE;
 
 /// A pipe that holds a whole block, where the system allows that.
 pub fn wide_pipe() -> io::Result<(PipeReader, PipeWriter)> {
     let (reader, writer) = io::pipe()?;
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(&writer, crate::harness::lines::BLOCK_SIZE);
+    pipe::set_capacity(&writer, BLOCK_SIZE);
     Ok((reader, writer))
 }
 
@@ -34,11 +31,12 @@ struct State {
 }
 
 impl Processes {
-    /// Takes `command`, since it holds the child's ends of its pipes open.
+    /// Consumes `command`, which would otherwise keep the child's ends of its pipes open.
     pub fn spawn(&self, mut command: Command) -> io::Result<Process<'_>> {
         let (child, on_signal) = cleanup::uninterrupted(|| {
             let child = command.process_group(0).spawn()?;
-            let on_signal = cleanup::kill_group_on_signal(child.id());
+            let leader = child.id();
+            let on_signal = cleanup::on_signal(move || cleanup::kill_group(leader));
             io::Result::Ok((child, on_signal))
         })?;
         let process = Process { child, owner: self, on_signal: Some(on_signal) };
@@ -54,7 +52,9 @@ impl Processes {
     pub fn stop(&self) {
         let mut state = lock(&self.0);
         state.stopped = true;
-        state.leaders.iter().copied().for_each(cleanup::kill_group);
+        for &leader in &state.leaders {
+            cleanup::kill_group(leader);
+        }
     }
 }
 
@@ -65,7 +65,8 @@ pub struct Process<'a> {
 }
 
 impl Process<'_> {
-    /// Waits for the exit but does not reap, so the group's id stays ours until the drop.
+    /// Waits for the exit but does not reap the child, so that no other process can be given the
+    /// group's id while we may still kill it.
     pub fn wait(&self) -> io::Result<Exit> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         let pid = Pid::from_child(&self.child);

@@ -15,10 +15,10 @@ use std::time::Duration;
 
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail, ensure};
+use mrjoin_store::pipe::is_broken_pipe;
 use rustix::io::Errno;
 
 use super::process::{Process, Processes, wide_pipe};
-use super::sort::is_broken_pipe;
 use super::task_log::{LogRules, TaskLog};
 
 /// Hadoop buffers this much of a program's input, and overlooks a failure to deliver the last of it.
@@ -40,7 +40,7 @@ pub struct ProgramRules {
 }
 
 /// What the programs of one task have in common.
-pub struct Surroundings<'a> {
+pub struct TaskContext<'a> {
     pub processes: &'a Processes,
     pub rules: &'a ProgramRules,
     pub directory: &'a Path,
@@ -50,21 +50,22 @@ pub struct Surroundings<'a> {
 impl Program {
     pub fn run<F: Send, C: Send>(
         &self,
-        around: &Surroundings,
+        context: &TaskContext,
         log: &mut TaskLog,
         feed: impl FnOnce(&mut dyn Write) -> Result<F> + Send,
         consume: impl FnOnce(&mut dyn Read) -> Result<C> + Send,
     ) -> Result<(F, C)> {
-        let (rules, name) = (around.rules, printable(&self.name));
+        let (rules, name) = (context.rules, printable(&self.name));
         // We keep a copy of the child's end, to learn how much it left unread.
         let (unread_input, stdin) = wide_pipe()?;
         let (process, stdout, stderr) =
-            self.spawn(around, &unread_input).with_context(|| format!("cannot start {name}"))?;
+            self.spawn(context, &unread_input).with_context(|| format!("cannot start {name}"))?;
         let (process, progress) = (&process, &AtomicBool::new(false));
 
         let (exit, unread, fed, consumed, logged, timed_out) = thread::scope(|scope| {
             let feeder = scope.spawn(move || {
-                // Killed before its stdin closes, the child cannot take a failure for the end.
+                // On a failure the child is killed before its stdin closes, or it would take what it
+                // has been given for the whole input.
                 let mut stdin = Watched(stdin, progress);
                 feed(&mut stdin).inspect_err(|_| process.kill())
             });
@@ -94,8 +95,10 @@ impl Program {
             Err(error) if !is_broken_pipe(&error) => return Err(error),
             fed => fed,
         };
-        let (consumed, (), exit, unread) = (consumed?, logged?, exit?, unread?);
-        if let (true, Some(timeout)) = (timed_out, rules.timeout) {
+        let consumed = consumed?;
+        logged?;
+        let (exit, unread) = (exit?, unread?);
+        if timed_out && let Some(timeout) = rules.timeout {
             bail!(
                 "{name} did not read, write or report for {timeout:?}; \
                  write reporter:status: lines to stderr, or raise mapreduce.task.timeout"
@@ -111,18 +114,18 @@ impl Program {
 
     fn spawn<'a>(
         &self,
-        around: &Surroundings<'a>,
+        context: &TaskContext<'a>,
         stdin: &PipeReader,
     ) -> io::Result<(Process<'a>, PipeReader, PipeReader)> {
         let attempt = |mut command: Command| {
             let (stdout, child_stdout) = wide_pipe()?;
             let (stderr, child_stderr) = io::pipe()?;
-            command.args(&self.args).current_dir(around.directory);
-            command.envs(around.environment.iter().map(|(name, value)| (name, value)));
+            command.args(&self.args).current_dir(context.directory);
+            command.envs(context.environment.iter().map(|(name, value)| (name, value)));
             command.stdin(stdin.try_clone()?).stdout(child_stdout).stderr(child_stderr);
-            io::Result::Ok((around.processes.spawn(command)?, stdout, stderr))
+            io::Result::Ok((context.processes.spawn(command)?, stdout, stderr))
         };
-        let path = around.directory.join(&self.path);
+        let path = context.directory.join(&self.path);
         attempt(Command::new(&path)).or_else(|error| match Errno::from_io_error(&error) {
             // Java gives a script that has no `#!` line to the shell.
             Some(Errno::NOEXEC) => {
@@ -130,7 +133,7 @@ impl Program {
                 shell.arg(&path);
                 attempt(shell)
             }
-            // The program itself was found when the job began.
+            // The program itself was found when the job began, so something else is missing.
             Some(Errno::NOENT) => Err(io::Error::other(
                 "its interpreter is missing; check its #! line, and that no CR ends that line",
             )),

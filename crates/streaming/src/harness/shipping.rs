@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, io};
 
 use mrjoin_rows::{Context, Error, Result, bail, ensure, error, ok};
+use mrjoin_store::files_on_path;
 use rustix::fs::{Access, access};
 
 use super::paths;
@@ -18,14 +19,14 @@ use super::program::Program;
 use super::refusals::{NEEDS_JAVA, refusal};
 use crate::args::{Shipped, StreamingJob, split_command};
 
-pub struct Shipment {
+pub struct ShippedFiles {
     /// A link's name, and the copy that it leads to.
     links: BTreeMap<OsString, PathBuf>,
     /// The real paths of what `-file` named.
     packaged: Vec<PathBuf>,
 }
 
-impl Shipment {
+impl ShippedFiles {
     /// Copies the job's files into `cache`, each into a directory of its own.
     pub fn gather(
         job: &StreamingJob,
@@ -33,7 +34,7 @@ impl Shipment {
         links_programs: bool,
         processes: &Processes,
     ) -> Result<Self> {
-        let mut shipment = Self { links: BTreeMap::new(), packaged: Vec::new() };
+        let mut shipped = Self { links: BTreeMap::new(), packaged: Vec::new() };
         let mut wanted = Vec::new();
         for (list, unpack) in [(&job.files, false), (&job.archives, true)] {
             for Shipped { uri, link } in list {
@@ -42,7 +43,7 @@ impl Shipment {
         }
         for file in &job.packaged_files {
             let source = paths::local(file)?;
-            shipment.packaged.extend(fs::canonicalize(&source));
+            shipped.packaged.extend(fs::canonicalize(&source));
             wanted.push((source, None, false));
         }
 
@@ -63,7 +64,7 @@ impl Shipment {
                 None => {}
             }
             if links_programs && !unpack && is_program(source) {
-                shipment.links.insert(link.into(), std::path::absolute(source)?);
+                shipped.links.insert(link.into(), std::path::absolute(source)?);
                 continue;
             }
             let folder = cache.join(format!("shipped-{number}"));
@@ -75,16 +76,19 @@ impl Shipment {
                 } else {
                     copy_tree(source, &copy)?
                 }
-                ok(seal(&copy)?)
+                ok(make_read_only(&copy)?)
             };
             ship().with_context(|| format!("cannot ship {source:?}"))?;
-            shipment.links.insert(link.into(), copy);
+            shipped.links.insert(link.into(), copy);
         }
-        Ok(shipment)
+        Ok(shipped)
     }
 
     pub fn link_into(&self, directory: &Path) -> io::Result<()> {
-        self.links.iter().try_for_each(|(name, copy)| symlink(copy, directory.join(name)))
+        for (name, copy) in &self.links {
+            symlink(copy, directory.join(name))?;
+        }
+        Ok(())
     }
 
     /// Finds a command's program: by its absolute path, among the shipped files, or on `PATH`.
@@ -96,17 +100,13 @@ impl Shipment {
         if fs::canonicalize(path).is_ok_and(|real| self.packaged.contains(&real)) {
             path = path.file_name().map_or(path, Path::new);
         }
-        let on_path = || {
-            let folders = env::var_os("PATH")?;
-            let folders = env::split_paths(&folders).filter(|folder| folder.is_absolute());
-            folders.map(|folder| folder.join(path)).find(|candidate| candidate.is_file())
-        };
         let found = if path.is_absolute() {
             path.is_file().then(|| path.into())
         } else if self.holds(path) {
             Some(path.into())
         } else {
-            on_path()
+            // A relative directory in `PATH` would mean another place once the task has started.
+            files_on_path(path).find(|file| file.is_absolute())
         };
         let Some(path) = found else { return Err(not_found(option, name)) };
         Ok(Program { name: name.into(), path, args: args.iter().map(|&arg| arg.into()).collect() })
@@ -174,11 +174,13 @@ fn extract(archive: &Path, directory: &Path, processes: &Processes) -> Result<()
 }
 
 /// Makes files executable and read-only. Directories stay writable, so that they can be removed.
-fn seal(path: &Path) -> io::Result<()> {
+fn make_read_only(path: &Path) -> io::Result<()> {
     let kind = fs::symlink_metadata(path)?.file_type();
     if kind.is_dir() {
         fs::set_permissions(path, Permissions::from_mode(0o700))?;
-        fs::read_dir(path)?.try_for_each(|entry| seal(&entry?.path()))?;
+        for entry in fs::read_dir(path)? {
+            make_read_only(&entry?.path())?;
+        }
     } else if kind.is_file() {
         fs::set_permissions(path, Permissions::from_mode(0o500))?;
     }

@@ -6,20 +6,21 @@ use std::process::Command;
 
 use memchr::{memchr, memchr_iter};
 use mrjoin_rows::strings::printable;
-use mrjoin_rows::{Context, Error, Result, ensure};
+use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_store::pipe::is_broken_pipe;
 
 use super::collector::ITEM_MARK;
-use super::lines::{Blocks, LineEnd, LongLines};
+use super::lines::{LineBlocks, LineEnd, LongLines};
 use super::order::{END_OF_KEY, original_key};
 use super::process::{Process, Processes, wide_pipe};
 use super::spills::{Partition, Spills};
 
-pub struct Sorter<'a> {
+pub struct SortCommand<'a> {
     pub processes: &'a Processes,
     pub temp_dir: &'a Path,
     /// Bytes for each run of `sort`.
     pub memory: usize,
-    /// As in the collector's layout.
+    /// Whether the collector wrote each record's key beside its value.
     pub carries_keys: bool,
 }
 
@@ -39,7 +40,7 @@ pub struct Delivered {
     pub groups: u64,
 }
 
-impl<'a> Sorter<'a> {
+impl<'a> SortCommand<'a> {
     pub fn sort(&self, spills: &Spills, partition: Partition) -> Result<Sorted<'a>> {
         let (child_stdin, mut stdin) = wide_pipe()?;
         let (stdout, child_stdout) = wide_pipe()?;
@@ -71,7 +72,7 @@ impl<'a> Sorter<'a> {
 impl Sorted<'_> {
     /// Calls `each` with every key and value in order. It succeeds only if none was lost.
     pub fn deliver(self, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<Delivered> {
-        let mut blocks = Blocks::new(self.stdout, LineEnd::LF, LongLines::UpTo(usize::MAX));
+        let mut blocks = LineBlocks::new(self.stdout, LineEnd::LF, LongLines::UpTo(usize::MAX));
         let (mut delivered, mut bytes) = (Delivered::default(), 0);
         let (mut previous_key, mut unescaped) = (Vec::new(), Vec::new());
         let mut count_group = |key: &[u8], delivered: &mut Delivered| {
@@ -141,8 +142,4 @@ fn check_exit(process: &Process, stderr: PipeReader) -> Result<()> {
         if message.is_empty() { "" } else { ": " }
     );
     Ok(())
-}
-
-pub fn is_broken_pipe(error: &Error) -> bool {
-    error.io_kind() == Some(io::ErrorKind::BrokenPipe)
 }

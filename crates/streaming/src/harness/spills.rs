@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use mrjoin_rows::pipeline::lock;
 use mrjoin_rows::{Context, Result};
 
 use super::lines::BLOCK_SIZE;
-use super::process::lock;
 
 /// One nameless file serves every map task and partition, so their number costs no descriptors,
 /// and even SIGKILL leaves none of it behind.

@@ -1,13 +1,13 @@
 //! The job's input files, and the byte ranges of them that its map tasks get.
 
 use std::cmp::Reverse;
-use std::ffi::OsStr;
 use std::fmt;
 
 use mrjoin_rows::{Context, Result, bail, ensure};
+use mrjoin_store::glob::{hadoop_glob, is_glob, is_hidden_from_hadoop, unescape_glob};
 use mrjoin_store::{Codec, InputFile, Kind, Location, Status};
 
-use super::lines::{Blocks, LineEnd, LongLines};
+use super::lines::{LineBlocks, LineEnd, LongLines};
 use super::paths;
 use crate::args::StreamingJob;
 use crate::settings::Settings;
@@ -56,9 +56,8 @@ fn split_size(job: &StreamingJob, total: u64) -> Result<u64> {
     let settings = &job.settings;
     let on_local_runner = settings.get("mapreduce.framework.name") == Some("local")
         || job.others.iter().any(|(name, value)| name == "jt" && value == "local");
-    let default_maps = if on_local_runner { 1 } else { 2 };
-    let maps = settings.number("mapreduce.job.maps")?.filter(|_| !on_local_runner);
-    let goal = total / maps.unwrap_or(default_maps).max(1);
+    let wanted_maps = settings.number::<u64>("mapreduce.job.maps")?.unwrap_or(2);
+    let goal = if on_local_runner { total } else { total / wanted_maps.max(1) };
     let least = settings.number("mapreduce.input.fileinputformat.split.minsize")?.unwrap_or(1);
     Ok(goal.min(block_size(settings)?).max(least).max(1))
 }
@@ -81,7 +80,7 @@ fn by_size(size: u64, split_size: u64) -> Vec<(u64, u64)> {
 /// NLineInputFormat's ranges. Each starts on the last byte of the line before its first.
 fn by_lines(input: &InputFile, lines_per_map: usize) -> Result<Vec<(u64, u64)>> {
     ensure!(input.is_splittable(), "NLineInputFormat cannot read compressed {}", input.location);
-    let mut blocks = Blocks::new(input.open()?, LineEnd::Any, LongLines::InPieces);
+    let mut blocks = LineBlocks::new(input.open()?, LineEnd::Any, LongLines::InPieces);
     let (mut ends, mut offset, mut lines) = (Vec::new(), 0, 0);
     while let Some(block) = blocks.next()? {
         for (line, end) in LineEnd::Any.lines(block) {
@@ -96,13 +95,12 @@ fn by_lines(input: &InputFile, lines_per_map: usize) -> Result<Vec<(u64, u64)>> 
     if ends.last().copied().unwrap_or(0) < offset {
         ends.push(offset);
     }
-    let mut start = 0;
-    let ranges = ends.into_iter().map(|end| {
-        let range = (start, end - 1 - start);
+    let (mut ranges, mut start) = (Vec::new(), 0);
+    for end in ends {
+        ranges.push((start, end - 1 - start));
         start = end - 1;
-        range
-    });
-    Ok(ranges.collect())
+    }
+    Ok(ranges)
 }
 
 /// Every file that `-input` names, as often as it names it.
@@ -114,14 +112,13 @@ fn list(job: &StreamingJob) -> Result<Vec<InputFile>> {
     };
     for pattern in &job.inputs {
         let location = Location::local(paths::local(pattern)?);
-        let is_glob = pattern.contains(['*', '?', '[', '{']);
-        // To Hadoop a name with these characters is a pattern, even if a file has that very name.
+        // To Hadoop a name with a wildcard is a pattern, even if a file has that very name.
         let mut matches = match location.stat()? {
-            Some(status) if !is_glob => vec![(location.clone(), status)],
-            None if !is_glob && pattern.contains('\\') => unescaped(&location)?,
-            _ => mrjoin_store::glob(&location)?,
+            Some(status) if !is_glob(pattern) => vec![(location.clone(), status)],
+            None if !is_glob(pattern) && pattern.contains('\\') => unescaped(&location)?,
+            _ => hadoop_glob(&location)?,
         };
-        matches.retain(|(found, _)| !found.path.file_name().is_some_and(is_hidden));
+        matches.retain(|(found, _)| !found.path.file_name().is_some_and(is_hidden_from_hadoop));
         ensure!(!matches.is_empty(), "Hadoop skips {location}: its name starts with _ or a dot");
         for (found, status) in matches {
             match status.kind {
@@ -135,15 +132,9 @@ fn list(job: &StreamingJob) -> Result<Vec<InputFile>> {
 
 /// The file of a pattern that has backslashes but no wildcard.
 fn unescaped(pattern: &Location) -> Result<Vec<(Location, Status)>> {
-    let text = pattern.path.to_string_lossy();
-    let pieces: Vec<_> = text.split("\\\\").map(|piece| piece.replace('\\', "")).collect();
-    let file = pattern.with_path(pieces.join("\\"));
+    let file = pattern.with_path(unescape_glob(&pattern.path.to_string_lossy()));
     let status = file.stat()?.with_context(|| format!("cannot read {file}: no such file"))?;
     Ok(vec![(file, status)])
-}
-
-fn is_hidden(name: &OsStr) -> bool {
-    matches!(name.as_encoded_bytes(), [b'_' | b'.', ..])
 }
 
 struct Lister {
@@ -154,7 +145,10 @@ struct Lister {
 
 impl Lister {
     fn add_directory(&mut self, directory: &Location) -> Result<()> {
-        for (name, status) in directory.list()?.into_iter().filter(|(name, _)| !is_hidden(name)) {
+        for (name, status) in directory.list()? {
+            if is_hidden_from_hadoop(&name) {
+                continue;
+            }
             let entry = directory.join(name);
             let status = status.with_context(|| format!("{entry} is a link that leads nowhere"))?;
             match status.kind {
@@ -174,7 +168,7 @@ impl Lister {
         let by_name = Codec::from_extension(&file.path);
         let input = InputFile::new(file, status)?;
         match input.codec {
-            // Fails now, with the format's name, rather than in a task.
+            // Opening it fails with the format's name, which is better now than in a task.
             Codec::Foreign(_) => drop(input.open()?),
             codec => ensure!(
                 codec == by_name || status.size == 0,

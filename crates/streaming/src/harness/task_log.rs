@@ -1,12 +1,12 @@
 //! A program's stderr: counters to add up, and a log of which only the end is kept.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::io::{self, Read, Write};
+use std::io::Read;
 
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Result, ensure};
 
-use super::lines::{Blocks, LineEnd, LongLines};
+use super::lines::{LineBlocks, LineEnd, LongLines};
 use crate::counters::Counters;
 
 const TAIL_LINES: usize = 20;
@@ -41,7 +41,8 @@ impl LogRules {
 
 impl TaskLog {
     pub fn read(&mut self, stderr: impl Read, rules: &LogRules) -> Result<()> {
-        let mut blocks = Blocks::with_size(stderr, LineEnd::Any, LongLines::InPieces, LINE_BYTES);
+        let mut blocks =
+            LineBlocks::with_size(stderr, LineEnd::Any, LongLines::InPieces, LINE_BYTES);
         let mut in_long_line = false;
         while let Some(block) = blocks.next()? {
             let known = self.counters.len();
@@ -79,11 +80,6 @@ impl TaskLog {
     pub fn tail(&self) -> String {
         self.tail.iter().map(|line| format!("\n  {}", printable(line))).collect()
     }
-}
-
-/// Writes a line to our own stderr. If that is closed, the job goes on.
-pub fn tell(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 #[cfg(test)]

@@ -5,27 +5,27 @@ use std::io::{self, Read, Write};
 use mrjoin_rows::partition::of_hash;
 use mrjoin_rows::{Context, Result};
 
-use super::attempt::Site;
-use super::collector::{Collector, Layout};
-use super::job::Job;
+use super::attempt::JobContext;
+use super::collector::{Collector, SpillOptions};
+use super::job::JobConfig;
 use super::lines::{BLOCK_SIZE, LineEnd};
-use super::order::{Order, Scratch};
+use super::order::{Order, SortKeyBuffers};
 use super::output::PartWriter;
-use super::program::{Program, Surroundings};
-use super::records::{Cut, output_blocks};
-use super::sort::{Delivered, Sorted, Sorter};
+use super::program::{Program, TaskContext};
+use super::records::{LineParser, output_blocks};
+use super::sort::{Delivered, SortCommand, Sorted};
 use super::spills::Spills;
 use super::splits::Split;
 use super::task_log::TaskLog;
 use crate::counters::{Counters, FRAMEWORK};
 
-/// Larger spills save `sort` few lines, and fall out of the processor's cache.
+/// A larger spill would give `sort` hardly fewer lines, and would not fit the processor's cache.
 const LARGEST_SPILL: usize = 32 << 20;
-const LEAST_MEMORY: usize = 1 << 20;
+const MIN_MEMORY: usize = 1 << 20;
 
 pub struct Tasks<'a> {
-    pub job: &'a Job,
-    pub site: Site<'a>,
+    pub job: &'a JobConfig,
+    pub job_context: JobContext<'a>,
     pub spills: Spills,
     pub mapper: Program,
     pub combiner: Option<Program>,
@@ -35,21 +35,22 @@ pub struct Tasks<'a> {
 impl Tasks<'_> {
     /// `memory` is this task's share of the shuffle's.
     pub fn map(&self, number: usize, split: &Split, memory: usize) -> Result<Counters> {
-        self.site.attempt(number, Some(split), |around, log| {
+        self.job_context.attempt(number, Some(split), |context, log| {
             let feed = |stdin: &mut dyn Write| self.job.input_format.feed(split, stdin);
             let (read, written) = if self.job.reducers == 0 {
                 let mut part = self.part(number, &self.job.map_output);
-                let (read, ()) = self.mapper.run(around, log, feed, |stdout| part.copy(stdout))?;
+                let (read, ()) = self.mapper.run(context, log, feed, |stdout| part.copy(stdout))?;
                 (read, part.finish()?)
             } else {
-                let uncombined = self.combiner.as_ref().map(|_| Spills::create(self.site.scratch));
+                let uncombined =
+                    self.combiner.as_ref().map(|_| Spills::create(self.job_context.scratch));
                 let uncombined = uncombined.transpose()?;
                 let spills = uncombined.as_ref().unwrap_or(&self.spills);
                 let collector = self.collector(spills, number, memory);
                 let counts =
-                    self.mapper.run(around, log, feed, |out| self.collect(out, collector))?;
+                    self.mapper.run(context, log, feed, |out| self.collect(out, collector))?;
                 if let Some(combiner) = &self.combiner {
-                    self.combine(combiner, spills, number, memory / 2, around, log)?;
+                    self.combine(combiner, spills, number, memory / 2, context, log)?;
                 }
                 counts
             };
@@ -61,17 +62,17 @@ impl Tasks<'_> {
     }
 
     pub fn reduce(&self, number: usize, memory: usize) -> Result<Counters> {
-        self.site.attempt(number, None, |around, log| {
+        self.job_context.attempt(number, None, |context, log| {
             let sorted = self.sort(&self.spills, number, memory)?;
-            let cut =
+            let parser =
                 if self.reducer.is_some() { &self.job.reduce_output } else { &self.job.map_output };
-            let mut part = self.part(number, cut);
+            let mut part = self.part(number, parser);
             let delivered = match (&self.reducer, sorted) {
                 (Some(reducer), Some(sorted)) => {
                     let feed = |stdin: &mut dyn Write| self.feed_reducer(sorted, stdin);
-                    reducer.run(around, log, feed, |stdout| part.copy(stdout))?.0
+                    reducer.run(context, log, feed, |stdout| part.copy(stdout))?.0
                 }
-                (Some(reducer), None) => run_unheard(reducer, around, log)?,
+                (Some(reducer), None) => run_without_input(reducer, context, log)?,
                 (None, Some(sorted)) => sorted.deliver(|key, value| part.write(key, value))?,
                 (None, None) => Delivered::default(),
             };
@@ -84,8 +85,8 @@ impl Tasks<'_> {
     }
 
     fn collect(&self, stdout: &mut dyn Read, mut collector: Collector) -> Result<u64> {
-        let Job { map_output, partitioner, order, reducers, .. } = self.job;
-        let mut scratch = Scratch::default();
+        let JobConfig { map_output, partitioner, order, reducers, .. } = self.job;
+        let mut scratch = SortKeyBuffers::default();
         let records = each_record(stdout, map_output, |key, value| {
             let partition = match *reducers {
                 1 => 0,
@@ -103,7 +104,7 @@ impl Tasks<'_> {
         uncombined: &Spills,
         map_number: usize,
         memory: usize,
-        around: &Surroundings,
+        context: &TaskContext,
         log: &mut TaskLog,
     ) -> Result<()> {
         let mut collector = self.collector(&self.spills, map_number, memory);
@@ -112,7 +113,7 @@ impl Tasks<'_> {
             let feed = |stdin: &mut dyn Write| self.feed_reducer(sorted, stdin);
             // Hadoop merges a combiner's output without sorting it again. A merge puts each record
             // where a sort would put the greatest key up to it, so that serves as its sort key.
-            let (mut scratch, mut greatest) = (Scratch::default(), Vec::new());
+            let (mut scratch, mut greatest) = (SortKeyBuffers::default(), Vec::new());
             let mut is_sorted = true;
             let consume = |stdout: &mut dyn Read| {
                 each_record(stdout, &self.job.reduce_output, |key, value| {
@@ -125,7 +126,7 @@ impl Tasks<'_> {
                     collector.add(partition, &greatest, key, value)
                 })
             };
-            let (read, written) = combiner.run(around, log, feed, consume)?;
+            let (read, written) = combiner.run(context, log, feed, consume)?;
             if !is_sorted {
                 log.note("the combiner's keys are out of order, and reach the reducer that way");
             }
@@ -136,7 +137,7 @@ impl Tasks<'_> {
     }
 
     fn feed_reducer(&self, sorted: Sorted, stdin: &mut dyn Write) -> Result<Delivered> {
-        let has_values = self.job.map_output != Cut::KeyOnly;
+        let has_values = self.job.map_output != LineParser::KeyOnly;
         let mut lines = Vec::new();
         let delivered = sorted.deliver(|key, value| {
             // Java's spelling of an absent value.
@@ -157,36 +158,40 @@ impl Tasks<'_> {
     }
 
     fn collector<'a>(&self, spills: &'a Spills, map_number: usize, memory: usize) -> Collector<'a> {
-        let layout = Layout {
+        let options = SpillOptions {
             partitions: self.job.reducers,
             carries_keys: self.carries_keys(),
             shuffle_seed: self.job.shuffle_seed,
             // The records, the lines made of them, and room for vectors to grow.
-            capacity: (memory.max(LEAST_MEMORY) / 4).min(LARGEST_SPILL),
+            capacity: (memory.max(MIN_MEMORY) / 4).min(LARGEST_SPILL),
         };
-        Collector::new(spills, layout, map_number)
+        Collector::new(spills, options, map_number)
     }
 
     /// `None` for an empty partition.
     fn sort(&self, spills: &Spills, partition: usize, memory: usize) -> Result<Option<Sorted<'_>>> {
-        let sorter = Sorter {
-            processes: self.site.processes,
-            temp_dir: self.site.scratch,
-            memory: memory.max(LEAST_MEMORY),
+        let sorter = SortCommand {
+            processes: self.job_context.processes,
+            temp_dir: self.job_context.scratch,
+            memory: memory.max(MIN_MEMORY),
             carries_keys: self.carries_keys(),
         };
         spills.take(partition).map(|partition| sorter.sort(spills, partition)).transpose()
     }
 
-    fn part<'a>(&'a self, number: usize, cut: &'a Cut) -> PartWriter<'a> {
-        PartWriter::new(self.job, self.site.output, number, cut)
+    fn part<'a>(&'a self, number: usize, parser: &'a LineParser) -> PartWriter<'a> {
+        PartWriter::new(self.job, self.job_context.output, number, parser)
     }
 }
 
-/// Hadoop starts a reducer that has no input, but heeds only its exit code.
-fn run_unheard(reducer: &Program, around: &Surroundings, log: &mut TaskLog) -> Result<Delivered> {
+/// Hadoop starts a reducer that has no input, but ignores everything except its exit code.
+fn run_without_input(
+    reducer: &Program,
+    context: &TaskContext,
+    log: &mut TaskLog,
+) -> Result<Delivered> {
     let discard = |stdout: &mut dyn Read| Ok(io::copy(stdout, &mut io::sink())?);
-    let ((), discarded) = reducer.run(around, log, |_| Ok(()), discard)?;
+    let ((), discarded) = reducer.run(context, log, |_| Ok(()), discard)?;
     log.counters = Counters::default();
     if discarded > 0 {
         log.note("the reducer had no input, so its output is dropped, as Hadoop drops it");
@@ -197,13 +202,13 @@ fn run_unheard(reducer: &Program, around: &Surroundings, log: &mut TaskLog) -> R
 /// Cuts each line that a program prints into a key and a value, and counts them.
 fn each_record(
     stdout: &mut dyn Read,
-    cut: &Cut,
+    parser: &LineParser,
     mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
 ) -> Result<u64> {
     let (mut blocks, mut records) = (output_blocks(stdout), 0);
     while let Some(block) = blocks.next().context("cannot read the program's output")? {
         for (line, _) in LineEnd::Any.lines(block) {
-            let (key, value) = cut.apply(line);
+            let (key, value) = parser.apply(line);
             each(key, value)?;
             records += 1;
         }

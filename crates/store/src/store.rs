@@ -6,6 +6,12 @@ use std::path::{Path, PathBuf};
 
 pub type Reader = Box<dyn Read + Send>;
 
+/// The names in a directory. A link that leads nowhere has no status.
+pub type Entries = Vec<(OsString, Option<Status>)>;
+
+/// A value that all the names of one file, pipe or device share: its device and inode numbers.
+pub type FileId = (u64, u64);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     File,
@@ -37,15 +43,53 @@ pub trait FileWriter: Write + Send {
     fn close(self: Box<Self>) -> io::Result<()>;
 }
 
-pub trait FileSystem: Send + Sync {
+/// What a store can do, so that callers can avoid what it does slowly or not at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Opening a file costs little, so each can be opened just to look at its first bytes.
+    pub cheap_open: bool,
+    /// Asking about one file costs little. Otherwise one listing is used for a whole directory.
+    pub cheap_stat: bool,
+    /// Reading from an offset does not read the bytes before it.
+    pub ranged_reads: bool,
+    /// A directory is renamed in a single step. Object stores copy it file by file.
+    pub atomic_rename: bool,
+    /// This program reaches the store by itself, so a task can use it without starting a JVM.
+    pub native_client: bool,
+}
+
+impl Capabilities {
+    pub const ALL: Self = Self {
+        cheap_open: true,
+        cheap_stat: true,
+        ranged_reads: true,
+        atomic_rename: true,
+        native_client: true,
+    };
+    pub const NONE: Self = Self {
+        cheap_open: false,
+        cheap_stat: false,
+        ranged_reads: false,
+        atomic_rename: false,
+        native_client: false,
+    };
+}
+
+/// A place that holds files. To add one, implement this and register its scheme in `locate.rs`.
+///
+/// An error of the kind [`Unsupported`](io::ErrorKind::Unsupported) says that the store's client is
+/// at fault rather than the request, so that another client may succeed.
+pub trait Store: Send + Sync {
     /// What precedes a path in a URL, such as `hdfs://namenode:8020`. Empty for local files.
     fn url_prefix(&self) -> &str;
+
+    fn capabilities(&self) -> Capabilities;
 
     /// `None` if nothing is there. Links are followed.
     fn stat(&self, path: &Path) -> io::Result<Option<Status>>;
 
-    /// The names in a directory, in any order. A link that leads nowhere has no status.
-    fn list(&self, path: &Path) -> io::Result<Vec<(OsString, Option<Status>)>>;
+    /// The names in a directory, in any order.
+    fn list(&self, path: &Path) -> io::Result<Entries>;
 
     /// The stored bytes from `offset` to the end. A failure is an error, never an early end.
     fn open(&self, path: &Path, offset: u64) -> io::Result<Reader>;
@@ -81,11 +125,6 @@ pub trait FileSystem: Send + Sync {
         Ok(false)
     }
 
-    /// Whether a directory is renamed in a single step. Object stores copy it file by file.
-    fn renames_atomically(&self) -> bool {
-        !self.is_slow()
-    }
-
     /// Gives `to` the access rights of `from`, whose place it is to take.
     fn copy_permissions(&self, _from: &Path, _to: &Path) -> io::Result<()> {
         Ok(())
@@ -111,17 +150,12 @@ pub trait FileSystem: Send + Sync {
         Ok(path.to_owned())
     }
 
-    /// A value that all the names of one file, pipe or device share.
-    fn identity(&self, _path: &Path) -> Option<(u64, u64)> {
+    /// `None` if nothing is there, or if the store cannot tell when two names are one file.
+    fn identity(&self, _path: &Path) -> Option<FileId> {
         None
     }
 
-    /// Whether every call starts a program, so that a look into each file is too dear.
-    fn is_slow(&self) -> bool {
-        false
-    }
-
-    /// The contents of a file whose codec this crate lacks, if the file system can decode it.
+    /// The contents of a file whose codec this crate lacks, if the store can decode it.
     fn open_decoded(&self, _path: &Path) -> Option<io::Result<Reader>> {
         None
     }

@@ -1,4 +1,4 @@
-//! The storage interface on the native client.
+//! [`Store`] on the native HDFS client.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
@@ -9,27 +9,28 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::sync::{self, Client, ClientBuilder, FileReadStream};
 use hdfs_native::{HdfsError, WriteOptions};
 use mrjoin_rows::Result;
-use mrjoin_rows::strings::printable;
 
 use super::blocks::{check_closed, check_parity};
 use super::configuration::configuration;
+use super::error::{client_failure, io_error};
 use super::mounts::Mounts;
-use crate::{FileSystem, FileWriter, Kind, Reader, Status, Version};
+use crate::{Capabilities, Entries, FileWriter, Kind, Reader, Status, Store, Version};
 
 const DEFAULT_PORT: u16 = 8020;
 
 /// The client reads megabytes ahead, so a look at a file's head gets a small request of its own.
 const FIRST_REQUEST: usize = 64 * 1024;
 
-pub(crate) struct Hdfs {
+pub(crate) struct HdfsStore {
     client: Client,
     prefix: String,
     mounts: Mounts,
 }
 
-impl Hdfs {
+impl HdfsStore {
     pub(crate) fn connect(prefix: String) -> Result<Self> {
         let settings = configuration()?;
+        // A name without a port is either a name service from the settings, or a host.
         let authority = prefix.strip_prefix("hdfs://").filter(|authority| !authority.contains(':'));
         let services = settings.get("dfs.nameservices").unwrap_or_default();
         let is_bare_host =
@@ -39,8 +40,8 @@ impl Hdfs {
         let literal = settings.iter().filter(|(_, value)| !value.contains("${"));
         let mut builder = ClientBuilder::new().with_url(url).with_config(literal);
         // Without Kerberos a task runs as the NodeManager's user, and acts for the job's.
-        if let Some(user) =
-            settings.get("mapreduce.job.user.name").filter(|_| !settings.security_enabled())
+        if !settings.security_enabled()
+            && let Some(user) = settings.get("mapreduce.job.user.name")
         {
             builder = builder.with_user(user);
         }
@@ -49,48 +50,37 @@ impl Hdfs {
     }
 }
 
-fn text(path: &Path) -> io::Result<&str> {
+fn utf8(path: &Path) -> io::Result<&str> {
     path.to_str().ok_or_else(|| io::Error::new(ErrorKind::InvalidFilename, "HDFS names are UTF-8"))
-}
-
-/// Keeps the first line: a NameNode's refusal comes with a Java stack trace.
-pub(crate) fn io_error(error: HdfsError) -> io::Error {
-    let kind = match error {
-        HdfsError::FileNotFound(_) => ErrorKind::NotFound,
-        HdfsError::PermissionDenied(_) => ErrorKind::PermissionDenied,
-        HdfsError::AlreadyExists(_) => ErrorKind::AlreadyExists,
-        _ => ErrorKind::Other,
-    };
-    let message = error.to_string();
-    if message.contains("All DataNodes failed") {
-        return io::Error::other("no DataNode that holds the block answers");
-    }
-    io::Error::new(kind, printable(message.lines().next().unwrap_or_default()))
 }
 
 fn status(file: &FileStatus) -> Status {
     Status { kind: if file.isdir { Kind::Directory } else { Kind::File }, size: file.length as u64 }
 }
 
-impl FileSystem for Hdfs {
+impl Store for HdfsStore {
     fn url_prefix(&self) -> &str {
         &self.prefix
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::ALL
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Status>> {
         if !self.mounts.names_in(path).is_empty() {
             return Ok(Some(Status { kind: Kind::Directory, size: 0 }));
         }
-        match self.client.get_file_info(text(path)?) {
+        match self.client.get_file_info(utf8(path)?) {
             Ok(file) => Ok(Some(status(&file))),
             Err(HdfsError::FileNotFound(_)) => Ok(None),
             Err(error) => Err(io_error(error)),
         }
     }
 
-    fn list(&self, path: &Path) -> io::Result<Vec<(OsString, Option<Status>)>> {
+    fn list(&self, path: &Path) -> io::Result<Entries> {
         let mounted = self.mounts.names_in(path);
-        let files = match self.client.list_status(text(path)?, false) {
+        let files = match self.client.list_status(utf8(path)?, false) {
             Err(HdfsError::FileNotFound(_)) if !mounted.is_empty() => Vec::new(),
             listed => listed.map_err(io_error)?,
         };
@@ -108,11 +98,11 @@ impl FileSystem for Hdfs {
     }
 
     fn open(&self, path: &Path, offset: u64) -> io::Result<Reader> {
-        let file = self.client.read(text(path)?).map_err(io_error)?;
-        check_closed(&self.client, text(path)?, file.file_length() as u64)?;
+        let file = self.client.read(utf8(path)?).map_err(io_error)?;
+        check_closed(&self.client, utf8(path)?, file.file_length() as u64)?;
         let position = offset as usize;
         let Some(remaining) = file.file_length().checked_sub(position) else {
-            return Err(io::Error::other("the file is shorter than it was"));
+            return Err(client_failure("the file is shorter than it was"));
         };
         let request_end = position + remaining.min(FIRST_REQUEST);
         let packets = file.read_range_stream(position, request_end - position);
@@ -120,42 +110,42 @@ impl FileSystem for Hdfs {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn FileWriter>> {
-        let file = self.client.create(text(path)?, WriteOptions::default()).map_err(io_error)?;
+        let file = self.client.create(utf8(path)?, WriteOptions::default()).map_err(io_error)?;
         Ok(Box::new(HdfsWriter {
             file,
-            unchecked: Some((self.client.clone(), text(path)?.into())),
+            unchecked: Some((self.client.clone(), utf8(path)?.into())),
         }))
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
-        self.client.mkdirs(text(path)?, 0o777, true).map_err(io_error)
+        self.client.mkdirs(utf8(path)?, 0o777, true).map_err(io_error)
     }
 
     fn create_private_dir(&self, path: &Path) -> io::Result<()> {
         self.create_dir(path.parent().unwrap_or(path))?;
-        self.client.mkdirs(text(path)?, 0o700, false).map_err(io_error)
+        self.client.mkdirs(utf8(path)?, 0o700, false).map_err(io_error)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.client.rename(text(from)?, text(to)?, false).map_err(io_error)
+        self.client.rename(utf8(from)?, utf8(to)?, false).map_err(io_error)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        self.client.delete(text(path)?, true).map(drop).map_err(io_error)
+        self.client.delete(utf8(path)?, true).map(drop).map_err(io_error)
     }
 
     fn replace_file(&self, from: &Path, to: &Path) -> io::Result<bool> {
         self.copy_permissions(to, from)?;
-        self.client.rename(text(from)?, text(to)?, true).map(|()| true).map_err(io_error)
+        self.client.rename(utf8(from)?, utf8(to)?, true).map(|()| true).map_err(io_error)
     }
 
     fn copy_permissions(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let earlier = self.client.get_file_info(text(from)?).map_err(io_error)?;
-        self.client.set_permission(text(to)?, earlier.permission.into()).map_err(io_error)
+        let earlier = self.client.get_file_info(utf8(from)?).map_err(io_error)?;
+        self.client.set_permission(utf8(to)?, earlier.permission.into()).map_err(io_error)
     }
 
     fn version(&self, path: &Path) -> io::Result<Option<Version>> {
-        match self.client.get_file_info(text(path)?) {
+        match self.client.get_file_info(utf8(path)?) {
             Ok(file) => Ok(Some(Version {
                 size: file.length as u64,
                 modified: file.modification_time.into(),
@@ -187,7 +177,7 @@ impl HdfsReader {
             self.packets =
                 self.file.read_range_stream(self.position, self.request_end - self.position);
         }
-        let packet = self.packets.next().ok_or_else(|| io::Error::other("a block is missing"))?;
+        let packet = self.packets.next().ok_or_else(|| client_failure("a block is missing"))?;
         self.packet = packet.map_err(io_error)?;
         self.position += self.packet.len();
         Ok(true)
@@ -212,7 +202,9 @@ struct HdfsWriter {
 impl Write for HdfsWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.file.write_bytes(Bytes::copy_from_slice(bytes)).map_err(io_error)?;
-        if let Some((client, path)) = self.unchecked.as_ref().filter(|_| written > 0) {
+        if written > 0
+            && let Some((client, path)) = &self.unchecked
+        {
             check_parity(client, path)?;
             self.unchecked = None;
         }
