@@ -19,7 +19,11 @@ mrjoin=$tree/bin/mrjoin
 version=$("$mrjoin" --version)
 name=mrjoin-${version##* }-$(uname -m)-linux
 
-cp -R "$scripts"/../{README.md,CHANGELOG.md,LICENSE-APACHE,LICENSE-MIT,docs,examples,streaming-scripts} "$tree"
+cp -R "$scripts"/../{README.md,CHANGELOG.md,CONTRIBUTING.md,LICENSE-APACHE,LICENSE-MIT} "$tree"
+cp -R "$scripts"/../{docs,examples,streaming-scripts} "$tree"
+# The docs link to these pages.
+mkdir "$tree/benchmarks"
+cp "$scripts"/../benchmarks/*.md "$tree/benchmarks"
 # These need the sources.
 rm "$tree"/streaming-scripts/build-{static,release}.sh
 

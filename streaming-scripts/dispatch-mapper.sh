@@ -83,7 +83,7 @@ for index in "${!inputs[@]}"; do
     if is_listed_by "${inputs[index]}"; then found+=("$index"); fi
 done
 ((${#found[@]} > 0)) || fail '%q is under neither the stations nor the records' "$file"
-# Two tasks then get the same split, and neither can know what the other makes of it.
+# If two inputs list the file, two tasks get the same split, and neither can tell which side it has.
 ((${#found[@]} == 1)) ||
     fail 'Hadoop would read %q twice, for %q and for %q: give it once, with the side "both"' \
         "$file" "${inputs[found[0]]}" "${inputs[found[1]]}"
@@ -92,7 +92,8 @@ case ${sides[found[0]]} in
     stations) exec "$(mapper station-mapper)" "$@" ;;
     records) exec "$(mapper record-mapper)" "$@" ;;
     both)
-        # One after the other, or their lines would mix. The copy has no name, so it cannot be left behind.
+        # The two mappers run in turn, or their lines would mix. Their copy of stdin has no name,
+        # so it cannot be left behind.
         copy=$(mktemp)
         # shellcheck disable=SC2094 # It is written to the end before it is read.
         exec 3>"$copy" 4<"$copy" 5<"$copy"

@@ -4,13 +4,14 @@ set -eo pipefail
 
 usage() {
     cat <<'END'
-Usage: local-join.sh STATIONS RECORDS [--pack[=N]] [--job FILE | FLAG...]
+Usage: local-join.sh STATIONS RECORDS [--pack[=N]] [--rejects FILE] [--job FILE | FLAG...]
 
 Runs  { station-mapper < STATIONS; record-mapper < RECORDS; } | LC_ALL=C sort | join-reducer
 
-  --pack[=N]   sort buckets of rows, not rows: much faster; in key order only on request
-  --job FILE   a job file from `mrjoin job`
-  FLAG...      layout and join flags, from which `mrjoin job` makes that file
+  --pack[=N]       sort buckets of rows, not rows: much faster; in key order only on request
+  --rejects FILE   both mappers append the rows that --max-bad-rows allows to this file
+  --job FILE       a job file from `mrjoin job`
+  FLAG...          layout and join flags, from which `mrjoin job` makes that file
 END
 }
 
@@ -23,13 +24,14 @@ case ${1-} in -h | --help) usage; exit ;; esac
 stations=$1 records=$2
 shift 2
 
-pack=() job=() flags=()
+pack=() rejects=() job=() flags=()
 while (($#)); do
     case $1 in
         --pack | --pack=*) pack=("$1") ;;
         --job=*) job=("$1") ;;
         --job) (($# > 1)) || bad_usage "--job needs a file"; job=("--job=$2"); shift ;;
-        --rejects | --rejects=*) bad_usage "two mappers cannot share --rejects: use mrjoin join" ;;
+        --rejects=*) rejects=("$1") ;;
+        --rejects) (($# > 1)) || bad_usage "--rejects needs a file"; rejects=("--rejects=$2"); shift ;;
         *) flags+=("$1") ;;
     esac
     shift
@@ -38,6 +40,8 @@ done
 require_commands station-mapper record-mapper join-reducer
 for input in "$stations" "$records"; do
     [[ -r $input && ! -d $input ]] || fail "$(quoted "$input") is not a readable file"
+    # Each mapper checks only its own input, so the first could append to the second's.
+    [[ ! ${rejects[0]#--rejects=} -ef $input ]] || fail "--rejects is the input $(quoted "$input")"
 done
 
 if ((${#flags[@]})); then
@@ -50,8 +54,8 @@ if ((${#flags[@]})); then
 fi
 
 map_both() {
-    station-mapper "${pack[@]}" "${job[@]}" <"$stations" &&
-        record-mapper "${pack[@]}" "${job[@]}" <"$records"
+    station-mapper "${pack[@]}" "${rejects[@]}" "${job[@]}" <"$stations" &&
+        record-mapper "${pack[@]}" "${rejects[@]}" "${job[@]}" <"$records"
 }
 
 map_both | LC_ALL=C sort | join-reducer "${job[@]}" || {

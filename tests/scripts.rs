@@ -39,6 +39,14 @@ fn the_pipe_takes_flags_or_a_job_file_and_leaves_no_files() {
 }
 
 #[test]
+fn the_pipe_keeps_the_rejected_rows_of_both_sides_in_one_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("s", "name,id\nOslo,1\nBergen\nBodo,3\n").write("r", "rain,id\n5,1\n6\n7,4\n");
+    let script = format!("{LOCAL_JOIN} s r --key id --max-bad-rows 2 --rejects 'bad rows' > out");
+    assert_eq!(sandbox.run(&format!("{script} && cat 'bad rows'")).rows(), ["6", "Bergen"]);
+}
+
+#[test]
 fn the_pipe_fails_with_any_of_its_commands() {
     let sandbox = two_files();
     let join = format!("{LOCAL_JOIN} 'my stations' 'my records'");
@@ -56,7 +64,7 @@ fn the_pipe_refuses_what_it_cannot_do_right() {
     let run = |arguments| sandbox.run(&format!("{LOCAL_JOIN} 'my stations' {arguments}"));
     assert_eq!(run("absent").fails_naming(&["absent", "not a readable file"]).stdout, "");
     run("<(cat 'my records') --how left").fails_naming(&["regular files", "--job"]);
-    run("'my records' --max-bad-rows 1 --rejects bad").fails_naming(&["--rejects", "mrjoin join"]);
+    run("'my records' --max-bad-rows 1 --rejects 'my records'").fails_naming(&["is the input"]);
     assert_eq!(run("").code, Some(2));
     assert_eq!(run("'my records' --job j --how left").code, Some(2));
 }
