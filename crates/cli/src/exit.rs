@@ -1,11 +1,12 @@
 //! From a command's outcome to its last words and exit code.
 
+use crate::cli::signals;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
 
 use super::stdio::{self, note};
-use crate::{ErrorKind, Result, cleanup, printable};
+use crate::{ErrorKind, Result, printable};
 
 pub const CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 128+N stopped by signal N.";
 
@@ -14,7 +15,7 @@ pub const CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage, 128+N stoppe
 pub fn code(program: &str, command: fn() -> Result<Vec<String>>) -> ExitCode {
     stdio::print_warnings();
     let outcome = command();
-    cleanup::wait_if_interrupted();
+    signals::wait_if_interrupted();
     for line in outcome.iter().flatten() {
         note(format!("{program}: {line}"));
     }

@@ -5,4 +5,5 @@ pub mod exit;
 mod flags;
 pub mod mappers;
 pub mod reducer;
+mod signals;
 mod stdio;

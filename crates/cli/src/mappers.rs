@@ -1,5 +1,6 @@
 //! `station-mapper` and `record-mapper`.
 
+use crate::cli::signals;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 
@@ -9,7 +10,7 @@ use super::exit;
 use super::flags::layout::{self, LayoutFlags};
 use super::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags};
 use crate::filter::{self, DEFAULT_BUCKETS, MAX_BUCKETS, MapOptions};
-use crate::{Error, ErrorKind, Result, Side, Sides, cleanup};
+use crate::{Error, ErrorKind, Result, Side, Sides};
 
 /// Tags stations for a join: rows on stdin become `key TAB 0 TAB value` on stdout.
 #[derive(Parser)]
@@ -118,10 +119,10 @@ fn telling_the_reducer<T>(side: Side, map: impl FnOnce() -> Result<T>) -> Result
     if !filter::is_unwatched() {
         return map();
     }
-    let _guard = cleanup::try_on_signal(move || {
+    let _guard = signals::try_on_signal(move || {
         drop(filter::tell_reducer(side, "it was stopped by a signal", true))
     });
-    let run = || cleanup::install().map_err(Into::into).and_then(|()| map());
+    let run = || signals::install().map_err(Into::into).and_then(|()| map());
     let outcome = panic::catch_unwind(AssertUnwindSafe(run))
         .unwrap_or_else(|_| Err(Error::new(ErrorKind::Invalid, "internal error")));
     if let Err(error) = &outcome

@@ -1,5 +1,6 @@
 //! Where finished rows go: straight to a stream, or through a sorter.
 
+use mrjoin_rows::sink::Sink;
 use std::io::Write;
 use std::iter::once;
 use std::sync::Mutex;
@@ -27,7 +28,12 @@ impl<'a> Destination<'a> {
         Self::calling(move |rows| writer.write_all(rows).context("cannot write the output"))
     }
 
-    pub fn calling(write: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
+    /// For a sink that has one part.
+    pub fn new(sink: &'a mut dyn Sink) -> Self {
+        Self::calling(|rows| sink.write(0, rows))
+    }
+
+    pub(crate) fn calling(write: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
         Self::Stream(Mutex::new(Box::new(write)))
     }
 }

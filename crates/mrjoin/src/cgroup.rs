@@ -1,6 +1,6 @@
 //! The memory limit of this process's control group, as systemd, Slurm, YARN and containers set it.
 
-use std::fs;
+use std::{fs};
 use std::path::{Path, PathBuf};
 
 /// The lowest limit on this process's group or on any above it, under cgroup v1 or v2.

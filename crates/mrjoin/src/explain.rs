@@ -1,25 +1,25 @@
 //! What a query would do, without doing it.
 
-use mrjoin_mapreduce::jobs::script;
-use std::ffi::OsStr;
 use std::{env, fmt};
+use std::ffi::{OsStr};
 
-use mrjoin_formats::text::select::list;
-use mrjoin_mapreduce::wire::packed_partition_of;
-use mrjoin_plan::describe::describe;
+use mrjoin_formats::text::select::{list};
+use mrjoin_mapreduce::jobs::{script};
+use mrjoin_mapreduce::wire::{packed_partition_of};
+use mrjoin_plan::describe::{describe};
 use mrjoin_plan::open::{Goal, OpenQuery, Table};
 use mrjoin_plan::plan::{Join, Method, Plan, Strategy};
 use mrjoin_plan::query::{Query, Runner};
-use mrjoin_plan::skew::Skew;
-use mrjoin_rows::partition::partition_of;
-use mrjoin_rows::side::Side;
-use mrjoin_rows::strings::printable;
-use mrjoin_rows::units::{counted, size};
+use mrjoin_plan::skew::{Skew};
 use mrjoin_rows::{Result, bail};
-use mrjoin_store::reach::Access;
+use mrjoin_rows::partition::{partition_of};
+use mrjoin_rows::side::{Side};
+use mrjoin_rows::strings::{printable};
+use mrjoin_rows::units::{counted, size};
+use mrjoin_store::{Access};
 
-use crate::options::Options;
-use crate::planned::Planned;
+use crate::options::{Options};
+use crate::planned::{Planned};
 
 /// A plan with the evidence for it. It prints as `mrjoin explain` does.
 pub struct Explanation {

@@ -1,11 +1,11 @@
 //! What this machine, or the container on it, has to offer.
 
-use mrjoin_mapreduce::jobs::TASK_MEMORY;
-use mrjoin_rows::resources::Resources;
+use mrjoin_mapreduce::jobs::{TASK_MEMORY};
+use mrjoin_rows::resources::{Resources};
 use rustix::process::{Resource, getrlimit};
-use sysinfo::System;
+use sysinfo::{System};
 
-use crate::cgroup;
+use crate::{cgroup};
 
 /// A filter is limited by its reading and writing beyond this.
 const FILTER_THREADS: usize = 4;

@@ -3,19 +3,16 @@
 //! Runners only fill drafts. What may be replaced, and when, is decided here for all of them.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::io::{Read, Write, self};
+use std::path::{PathBuf};
 
-use mrjoin_plan::plan::Plan;
-use mrjoin_plan::query::Runner;
+use mrjoin_plan::plan::{Plan};
+use mrjoin_plan::query::{Runner};
 use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_store::{InputFile, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status, commit, outputs_collide, part_name, refuse_overlap};
 use mrjoin_store::stdio::{Stdout, close_stdout};
-use mrjoin_store::{
-    InputFile, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status,
-    commit, outputs_collide, part_name, refuse_overlap,
-};
 
-use crate::options::Options;
+use crate::options::{Options};
 
 /// Far more than any file of `--stats` holds.
 const MOST_STATS_BYTES: u64 = 1 << 20;
@@ -114,7 +111,7 @@ impl<'a> Outputs<'a> {
             ensure!(!is_local || options.reducers.is_none(), Usage: "--reducers writes a directory of parts; name it with -o");
         }
         let locate = |path: &Option<PathBuf>| {
-            path.as_ref().map(|path| mrjoin_store::hdfs::locate(path.as_os_str())).transpose()
+            path.as_ref().map(|path| mrjoin_store::locate(path.as_os_str())).transpose()
         };
         let (stats, rejects) = (locate(&output.stats)?, locate(&output.rejects)?);
         let stdout = Location::local("-");

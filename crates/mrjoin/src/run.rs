@@ -1,31 +1,30 @@
 //! Runs a query from its first byte to the commit of its outputs.
 
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
+use std::{thread};
+use std::sync::atomic::{Ordering};
+use std::sync::mpsc::{RecvTimeoutError, self};
+use std::time::{Duration};
 
-use mrjoin_formats::format::ScanContext;
+use mrjoin_formats::format::{ScanContext};
 use mrjoin_formats::sinks::{PartsSink, StreamSink};
-use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_formats::text::rejects::{Rejects};
 use mrjoin_mapreduce::jobs::{Finished, run_jobs};
-use mrjoin_plan::audit::audit;
+use mrjoin_plan::audit::{audit};
 use mrjoin_plan::hints::{check_spelling, hints};
-use mrjoin_plan::local::run_locally;
+use mrjoin_plan::local::{run_locally};
 use mrjoin_plan::open::{OpenQuery, Table};
 use mrjoin_plan::plan::{Join, Operator, Plan};
-use mrjoin_plan::progress::Progress;
+use mrjoin_plan::progress::{Progress};
 use mrjoin_plan::query::{Operation, Query};
-use mrjoin_plan::report::Report;
-use mrjoin_plan::stage::StageStats;
-use mrjoin_rows::Result;
+use mrjoin_plan::report::{Report};
+use mrjoin_plan::stage::{StageStats};
+use mrjoin_rows::{Result};
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_store::reach::Access;
-use mrjoin_store::{Codec, OutputDir, codec_of_parts, part_name};
+use mrjoin_store::{Access, Codec, OutputDir, codec_of_parts, part_name};
 
-use crate::options::Options;
+use crate::options::{Options};
 use crate::outputs::{Output, Outputs, Place, Rows};
-use crate::planned::Planned;
+use crate::planned::{Planned};
 
 /// How often the local runner reports its progress.
 const TICK: Duration = Duration::from_millis(100);

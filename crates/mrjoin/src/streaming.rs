@@ -1,13 +1,13 @@
 //! Hadoop Streaming apart from any query: the harness, and the tasks of the jobs that a run submits.
 
-use std::ffi::OsString;
+use std::ffi::{OsString};
 
-use mrjoin_rows::strings::printable;
 use mrjoin_rows::{ErrorKind, Result};
-use mrjoin_streaming::args::StreamingJob;
-use mrjoin_streaming::harness;
+use mrjoin_rows::strings::{printable};
+use mrjoin_streaming::{harness};
+use mrjoin_streaming::args::{StreamingJob};
 
-use crate::machine;
+use crate::{machine};
 
 /// Runs any Streaming job on this machine, with `sort` as the shuffle. `args` are what would follow
 /// `hadoop jar hadoop-streaming.jar`. The tasks' stderr is passed on, as Hadoop's local mode does.

@@ -1,11 +1,11 @@
 //! A layout in a few words, for the summary and for `explain`.
 
 use mrjoin_formats::text::dialect::{Dialect, Shape};
-use mrjoin_formats::text::escape::Escape;
-use mrjoin_formats::text::key::KeyType;
-use mrjoin_formats::text::layout::Layout;
-use mrjoin_rows::strings::excerpt;
-use mrjoin_rows::units::counted;
+use mrjoin_formats::text::escape::{Escape};
+use mrjoin_formats::text::key::{KeyType};
+use mrjoin_formats::text::layout::{Layout};
+use mrjoin_rows::strings::{excerpt};
+use mrjoin_rows::units::{counted};
 
 /// How a side was read, in a few words.
 pub fn describe(layout: &Layout) -> String {

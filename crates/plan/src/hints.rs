@@ -1,18 +1,18 @@
 //! Why rows went unmatched, as far as samples can show.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap};
 
-use bstr::ByteSlice;
+use bstr::{ByteSlice};
 use foldhash::{HashMap, HashSet};
-use mrjoin_engine::matcher::JoinStats;
-use mrjoin_formats::text::dialect::Shape;
-use mrjoin_formats::text::fields::trim;
-use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::excerpt;
+use mrjoin_engine::counters::{JoinStats};
+use mrjoin_formats::text::dialect::{Shape};
+use mrjoin_formats::text::fields::{trim};
 use mrjoin_rows::{Result, bail};
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::{excerpt};
 
-use crate::bind::visit_sample;
-use crate::job::Job;
+use crate::bind::{visit_sample};
+use crate::job::{Job};
 use crate::spelling::{Difference, essence};
 
 const SHOWN_KEYS: usize = 3;

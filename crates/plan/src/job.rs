@@ -1,9 +1,9 @@
 //! A join with every choice settled: what a job file holds.
 
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
-use mrjoin_formats::text::layout::Layout;
-use mrjoin_rows::side::{Side, Sides};
+use mrjoin_formats::text::layout::{Layout};
 use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_rows::side::{Side, Sides};
 use serde::{Deserialize, Serialize};
 
 /// Version 1 has the same form, without the fields that have defaults.

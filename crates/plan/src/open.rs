@@ -1,25 +1,22 @@
 //! Finds the files of a query, and infers how to read them.
 
-use std::ffi::OsStr;
-use std::io;
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::{io};
+use std::ffi::{OsStr};
+use std::path::{Path};
+use std::sync::{Arc};
+use std::sync::atomic::{AtomicU64};
 
-use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::registry::InputFormat;
+use mrjoin_formats::options::{KeyOptions};
+use mrjoin_formats::registry::{InputFormat};
 use mrjoin_formats::source::{Estimate, Source, are_parts};
-use mrjoin_formats::text::options::LayoutOptions;
-use mrjoin_rows::side::{Side, Sides};
+use mrjoin_formats::text::options::{LayoutOptions};
 use mrjoin_rows::{ErrorKind, Result, ensure};
-use mrjoin_store::reach::Access;
-use mrjoin_store::{
-    InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
-};
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_store::{Access, InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream};
 
 use crate::infer::{Pairing, infer_alone};
-use crate::job::Job;
-use crate::plan::PlanInput;
+use crate::job::{Job};
+use crate::plan::{PlanInput};
 use crate::query::{Input, JoinOptions, Operation, Query, Runner, with_order};
 
 /// A query whose inputs have been opened, and whose layouts are final.

@@ -1,19 +1,19 @@
 //! A plan: the stages that answer a query, as data that any runner can run.
 
-use std::fmt;
+use std::{fmt};
 
 use mrjoin_engine::memory::{MemoryGrant, table_size};
-use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::options::{KeyOptions};
 use mrjoin_formats::prepared::{KeyHash, Manifest};
-use mrjoin_formats::registry::InputFormat;
-use mrjoin_formats::source::Estimate;
-use mrjoin_formats::text::layout::Layout;
-use mrjoin_rows::Result;
+use mrjoin_formats::registry::{InputFormat};
+use mrjoin_formats::source::{Estimate};
+use mrjoin_formats::text::layout::{Layout};
+use mrjoin_rows::{Result};
 use mrjoin_rows::side::{Side, Sides};
 use serde::{Deserialize, Serialize};
 
-use crate::bind::BoundJob;
-use crate::job::Job;
+use crate::bind::{BoundJob};
+use crate::job::{Job};
 
 /// What is assumed of a pipe that is too long to be measured beforehand.
 pub(crate) const UNKNOWN_BYTES: u64 = 256 << 20;

@@ -1,17 +1,16 @@
 //! What the user asks for, before any file has been read.
 
+use std::{fmt};
 use std::ffi::{OsStr, OsString};
-use std::fmt;
-use std::path::Path;
+use std::path::{Path};
 
 use mrjoin_formats::options::{KeyOptions, OutputFormat, OutputOptions};
-use mrjoin_formats::text::options::LayoutOptions;
-use mrjoin_formats::text::select::Selector;
-use mrjoin_rows::side::{JoinKind, Side, Sides};
-use mrjoin_rows::strings::Text;
+use mrjoin_formats::text::options::{LayoutOptions};
+use mrjoin_formats::text::select::{Selector};
 use mrjoin_rows::{Result, bail};
-use mrjoin_store::reach::{Access, reach};
-use mrjoin_store::{Codec, Location};
+use mrjoin_rows::side::{JoinKind, Side, Sides};
+use mrjoin_rows::strings::{Text};
+use mrjoin_store::{Access, Codec, Location, locate_with_fallback};
 
 /// What to make of which tables. It says nothing of where or how that is done.
 #[derive(Clone, Debug)]
@@ -140,7 +139,7 @@ pub enum Runner {
 impl Runner {
     /// The place that `path` names. Only Hadoop's runner can fall back on `hadoop fs`.
     pub fn locate(self, path: &OsStr, access: Access) -> Result<Location> {
-        if self == Self::Hadoop { reach(path, access) } else { mrjoin_store::hdfs::locate(path) }
+        if self == Self::Hadoop { locate_with_fallback(path, access) } else { mrjoin_store::locate(path) }
     }
 }
 

@@ -1,16 +1,16 @@
 //! Samples of an input's keys, for the planner, the sorter and `explain`.
 
-use mrjoin_formats::format::ScanContext;
-use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::split::Split;
+use mrjoin_formats::format::{ScanContext};
+use mrjoin_formats::options::{KeyOptions};
+use mrjoin_formats::split::{Split};
 use mrjoin_formats::text::parse::{ScanSpec, visit_rows};
-use mrjoin_formats::text::rejects::Rejects;
-use mrjoin_rows::Result;
-use mrjoin_rows::pipeline::Turn;
-use mrjoin_rows::resources::Resources;
-use mrjoin_rows::side::Side;
+use mrjoin_formats::text::rejects::{Rejects};
+use mrjoin_rows::{Result};
+use mrjoin_rows::pipeline::{Turn};
+use mrjoin_rows::resources::{Resources};
+use mrjoin_rows::side::{Side};
 
-use crate::open::Table;
+use crate::open::{Table};
 
 const SPREAD_PIECES: u64 = 32;
 const PIECE_BYTES: u64 = 32 << 10;
@@ -47,7 +47,7 @@ pub fn visit_spread_keys(
     let source = &table.source;
     let key_options = &KeyOptions { order_by: None, ..key_options.clone() };
     let total: u64 = source.files.iter().filter_map(|file| file.size).sum();
-    let is_dear = source.files.iter().any(|file| file.location.file_system.is_slow());
+    let is_dear = source.files.iter().any(|file| !file.location.capabilities().ranged_reads);
     if source.is_all_in_head() || total == 0 || is_dear {
         return visit_rows(Side::Right, &source.layout, key_options, source.head(), |key, _| {
             visit(key)

@@ -1,16 +1,16 @@
 //! The heaviest keys and the load on each reducer, from a sample.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::cmp::{Reverse};
+use std::collections::{HashMap};
 
-use mrjoin_rows::Result;
-use mrjoin_rows::side::Side;
-use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::{Result};
+use mrjoin_rows::side::{Side};
+use mrjoin_rows::strings::{excerpt};
 use mrjoin_rows::units::{counted, grouped};
 
-use crate::job::Job;
-use crate::open::Table;
-use crate::sample::visit_spread_keys;
+use crate::job::{Job};
+use crate::open::{Table};
+use crate::sample::{visit_spread_keys};
 
 const HEAVIEST: usize = 5;
 const BAR_WIDTH: usize = 40;

@@ -5,6 +5,7 @@ mod manuals;
 mod progress;
 mod streaming;
 
+use crate::cli::signals;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -16,7 +17,7 @@ use self::progress::ProgressView;
 use super::reducer::JoinReducer;
 use super::stdio::{note, print};
 use super::{exit, mappers};
-use crate::{Error, ErrorKind, Options, Output, Query, Result, Target, cleanup};
+use crate::{Error, ErrorKind, Options, Output, Query, Result, Target};
 
 /// Joins two datasets on a key: on this machine, or on Hadoop.
 #[derive(Parser)]
@@ -69,7 +70,7 @@ Examples:
 
 pub fn run() -> Result<Vec<String>> {
     let command = Mrjoin::try_parse().unwrap_or_else(|usage| exit::with_usage(usage)).command;
-    cleanup::install()?;
+    signals::install()?;
     match command {
         Command::Join(flags) => {
             let output = flags

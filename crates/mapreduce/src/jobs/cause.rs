@@ -1,16 +1,16 @@
 //! The probable cause of a failed job. Hadoop's client shows only Java's side of it.
 
+use std::{thread};
 use std::process::{ExitStatus, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Error, error};
-use mrjoin_store::Location;
-use mrjoin_store::hadoop::Installation;
+use mrjoin_rows::strings::{printable};
+use mrjoin_store::{Location};
+use mrjoin_store::hadoop::{Installation};
 
-use super::step::PROGRAM;
-use crate::task::last_words;
+use crate::task::{last_words};
+use super::step::{PROGRAM};
 
 /// YARN gathers the logs some seconds after a job has ended.
 const LOG_PATIENCE: Duration = Duration::from_secs(30);

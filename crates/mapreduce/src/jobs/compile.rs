@@ -2,24 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mrjoin_formats::prepared::part_files;
+use mrjoin_formats::prepared::{part_files};
 use mrjoin_plan::plan::{Method, Operator, Plan, Stage};
-use mrjoin_rows::Result;
-use mrjoin_rows::side::Side;
-use mrjoin_store::reach::url_of;
+use mrjoin_rows::{Context, Result};
+use mrjoin_rows::side::{Side};
 use mrjoin_store::{Codec, InputFile, Location};
+use mrjoin_store::url::{url_of};
+use mrjoin_streaming::codecs::{CODEC, COMPRESS, class_of, codec_of};
 use mrjoin_streaming::settings::{MAP_KEY_FIELDS, PARTITIONER_OPTIONS, Settings};
 
-use super::codecs::check_codecs;
-use super::io::choose_io;
-use super::options::{CODEC, COMPRESS, Io, JobOptions, class_of, codec_of};
+use crate::task::spec::{FileRef, SPEC_FILE, TaskSpec};
+use super::{site};
+use super::codecs::{check_codecs};
+use super::io::{choose_io};
+use super::options::{Io, JobOptions};
 use super::places::{Places, task_program};
 use super::shares::{assign_ranges, check_streamable, least_split, shared_bytes, streamed_files};
-use super::site;
 use super::step::{PROGRAM, Step, input_glob, is_shippable};
-use super::submission::Submission;
+use super::submission::{Submission};
 use super::tuning::{JobSize, Tuning};
-use crate::task::spec::{FileRef, SPEC_FILE, TaskSpec};
 
 /// More files than this are not worth a download each; tasks read them where they are.
 const MOST_CACHED_FILES: usize = 64;
@@ -97,8 +98,8 @@ impl Compiler<'_> {
 
         let (mut files, mut through_shell) = (BTreeMap::new(), BTreeSet::new());
         let mut note_store = |location: &Location| {
-            if location.file_system.is_slow() {
-                through_shell.insert(location.file_system.url_prefix().to_owned());
+            if !location.capabilities().native_client {
+                through_shell.insert(location.store.url_prefix().to_owned());
             }
         };
         note_store(&step.output);
@@ -129,7 +130,7 @@ impl Compiler<'_> {
             is_direct: step.is_direct,
             output: url_of(&step.output)?,
             last_words: self.places.last_words().as_ref().map(url_of).transpose()?,
-            extension: codec_of(codec_class).map_or("", Codec::extension).to_owned(),
+            extension: codec_class.and_then(codec_of).map_or("", Codec::extension).to_owned(),
             through_shell,
             memory: self.options.task_memory,
             threads,

@@ -1,11 +1,11 @@
 //! Brings what the jobs wrote to where the user wants it.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write, self};
 
 use mrjoin_rows::{Context, Result};
 use mrjoin_store::{Location, ScratchDir, expand};
 
-use crate::task::spec::REJECTS_PREFIX;
+use crate::task::spec::{REJECTS_PREFIX};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -56,7 +56,7 @@ impl Finished {
                 if name.as_encoded_bytes().starts_with(REJECTS_PREFIX.as_bytes()) {
                     let file = directory.join(name);
                     let copied = file
-                        .file_system
+                        .store
                         .open(&file.path, 0)
                         .and_then(|mut rows| io::copy(&mut rows, rejects));
                     copied.context("cannot gather the rejected rows")?;
@@ -70,8 +70,8 @@ impl Finished {
 
 /// Copies a file's stored bytes.
 pub(crate) fn copy(from: &Location, to: &Location) -> Result<()> {
-    let copied = from.file_system.open(&from.path, 0).and_then(|source| {
-        let mut file = to.file_system.create(&to.path)?;
+    let copied = from.store.open(&from.path, 0).and_then(|source| {
+        let mut file = to.store.create(&to.path)?;
         io::copy(&mut BufReader::with_capacity(BUFFER_BYTES, source), &mut file)?;
         file.close()
     });

@@ -1,28 +1,21 @@
 //! How the user wants the jobs to be run.
 
-use std::fmt;
-use std::path::PathBuf;
+use std::{fmt};
+use std::path::{PathBuf};
 
-use mrjoin_plan::query::Runner;
-use mrjoin_rows::resources::Resources;
-use mrjoin_rows::strings::printable;
+use mrjoin_plan::query::{Runner};
 use mrjoin_rows::{Result, bail, ensure};
-use mrjoin_store::Codec;
-use mrjoin_streaming::guards::GUARDS;
-use mrjoin_streaming::settings::{self, Settings};
+use mrjoin_rows::resources::{Resources};
+use mrjoin_rows::strings::{printable};
+use mrjoin_store::{Codec};
+use mrjoin_streaming::codecs::{CODEC, COMPRESS, GZIP_CLASS, class_of};
+use mrjoin_streaming::guards::{GUARDS};
+use mrjoin_streaming::settings::{Settings, self};
 
 /// With this, a task's program and its JVM fit in Hadoop's default container.
 pub const TASK_MEMORY: usize = 160 << 20;
 
-pub(crate) const COMPRESS: &str = "mapreduce.output.fileoutputformat.compress";
-pub(crate) const CODEC: &str = "mapreduce.output.fileoutputformat.compress.codec";
-const CODECS: [(Codec, &str); 3] = [
-    (Codec::Gzip, "org.apache.hadoop.io.compress.GzipCodec"),
-    (Codec::Bzip2, "org.apache.hadoop.io.compress.BZip2Codec"),
-    (Codec::Zstd, "org.apache.hadoop.io.compress.ZStandardCodec"),
-];
-
-const BYTE_ORDER: Option<&str> = Some("org.apache.hadoop.io.Text$Comparator");
+const BYTE_ORDER: Option<&str> = Some(settings::TEXT_COMPARATOR);
 const TAB: Option<&str> = Some("\t");
 
 /// The settings that the join's result rests on, beside the [`GUARDS`]. Where a job may not set
@@ -137,7 +130,7 @@ impl JobOptions {
             .number::<std::num::NonZero<u16>>(settings::REDUCERS)?
             .map(|count| count.get().into());
         if given.flag(COMPRESS)? == Some(true) {
-            options.codec_class = Some(given.get(CODEC).unwrap_or(CODECS[0].1).trim().to_owned());
+            options.codec_class = Some(given.get(CODEC).unwrap_or(GZIP_CLASS).trim().to_owned());
         }
         Ok(options)
     }
@@ -157,17 +150,6 @@ impl JobOptions {
         };
         self.settings.get(name).map(str::trim).or_else(configured)
     }
-}
-
-pub(crate) fn class_of(codec: Codec) -> Option<&'static str> {
-    CODECS.iter().find(|(known, _)| *known == codec).map(|(_, class)| *class)
-}
-
-/// `None` for a codec that only Hadoop has.
-pub(crate) fn codec_of(class: Option<&str>) -> Option<Codec> {
-    class.map_or(Some(Codec::Plain), |class| {
-        CODECS.iter().find(|(_, known)| *known == class).map(|(codec, _)| *codec)
-    })
 }
 
 #[cfg(test)]

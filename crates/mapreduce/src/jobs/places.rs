@@ -1,15 +1,14 @@
 //! Where a plan keeps its files.
 
-use std::env;
-use std::path::PathBuf;
+use std::{env};
+use std::path::{PathBuf};
 
-use mrjoin_plan::query::Runner;
+use mrjoin_plan::query::{Runner};
 use mrjoin_rows::{Result, bail, ensure};
-use mrjoin_store::reach::{Access, reach, through_shell};
-use mrjoin_store::url::Url;
-use mrjoin_store::{InputFile, Location};
+use mrjoin_store::{Access, InputFile, Location, locate_with_fallback, through_shell};
+use mrjoin_store::url::{Url};
 
-use super::options::JobOptions;
+use super::options::{JobOptions};
 use super::step::{PROGRAM, is_shippable};
 
 /// Lets a machine submit binaries that were built for the nodes.
@@ -36,7 +35,7 @@ impl Places {
 
     /// The file in which the first task to fail says why, unless writing it would take a JVM.
     pub(crate) fn last_words(&self) -> Option<Location> {
-        (!self.shared.file_system.is_slow()).then(|| self.shared.join("failure"))
+        self.shared.capabilities().native_client.then(|| self.shared.join("failure"))
     }
 }
 
@@ -60,7 +59,7 @@ pub(crate) fn remote_parent(
         return Ok(None);
     }
     let output = output.filter(|output| !output.is_local());
-    if let Some(output) = output.filter(|output| !output.file_system.is_slow()) {
+    if let Some(output) = output.filter(|output| output.capabilities().native_client) {
         return Ok(Some(output.parent()));
     }
     let default =
@@ -68,10 +67,10 @@ pub(crate) fn remote_parent(
     if let Some(default) = default {
         // What keeps the native client from writing the output, such as XOR parity, may hold here.
         let scheme = format!("{}:", default.scheme);
-        if output.is_some_and(|output| output.file_system.url_prefix().starts_with(&scheme)) {
+        if output.is_some_and(|output| output.store.url_prefix().starts_with(&scheme)) {
             return Ok(Some(through_shell(default)?.with_path("/tmp")));
         }
-        return reach(format!("{}/tmp/x", default.prefix()).as_ref(), Access::Look)
+        return locate_with_fallback(format!("{}/tmp/x", default.prefix()).as_ref(), Access::Look)
             .map(|it| Some(it.parent()));
     }
     let input = files.iter().find(|input| !input.location.is_local());

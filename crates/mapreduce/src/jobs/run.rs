@@ -1,26 +1,26 @@
 //! Runs a plan, again with more care where a failure shows how.
 
-use std::ffi::OsString;
+use std::ffi::{OsString};
 
-use mrjoin_plan::plan::Plan;
-use mrjoin_plan::progress::Progress;
-use mrjoin_plan::query::Runner;
-use mrjoin_plan::stage::StageStats;
+use mrjoin_plan::plan::{Plan};
+use mrjoin_plan::progress::{Progress};
+use mrjoin_plan::query::{Runner};
+use mrjoin_plan::stage::{StageStats};
 use mrjoin_rows::{ErrorKind, Result, ensure};
-use mrjoin_store::hadoop::Installation;
 use mrjoin_store::{Location, ScratchDir};
-use mrjoin_streaming::counters::FRAMEWORK;
-use mrjoin_streaming::harness;
+use mrjoin_store::hadoop::{Installation};
+use mrjoin_streaming::{harness};
+use mrjoin_streaming::counters::{FRAMEWORK};
 
+use crate::counters::{read_counters};
+use crate::task::{last_words};
 use super::compile::{Precautions, Workflow, compile};
 use super::gather::{Finished, copy};
 use super::options::{Io, JobOptions};
 use super::places::{Places, shipping_parent};
-use super::step::Step;
-use super::submission::Submission;
-use super::submit::submit;
-use crate::counters::read_counters;
-use crate::task::last_words;
+use super::step::{Step};
+use super::submission::{Submission};
+use super::submit::{submit};
 
 /// A job of this size is run again on a mere suspicion.
 const WORTH_A_SECOND_READING: u64 = 4 << 30;
@@ -157,7 +157,7 @@ impl Execution<'_> {
                     memory: (resources.memory / 2).min(defaults.memory),
                     temp_dir: self.places.shared.path.clone(),
                     quiet: true,
-                    links_programs: true,
+                    links_programs: true, cancel: resources.cancel.clone(),
                 };
                 let arguments: Vec<_> = arguments.into_iter().map(OsString::from).collect();
                 // The harness's message names the task, and the task's own error has the kind.

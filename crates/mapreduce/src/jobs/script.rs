@@ -1,17 +1,16 @@
 //! A plan as shell commands.
 
-use mrjoin_plan::plan::Plan;
-use mrjoin_plan::query::Runner;
+use mrjoin_plan::plan::{Plan};
+use mrjoin_plan::query::{Runner};
 use mrjoin_rows::{Result, ok};
-use mrjoin_store::Location;
-use mrjoin_store::hadoop::Installation;
-use mrjoin_store::reach::url_of;
-use mrjoin_store::url::percent_encode;
+use mrjoin_store::{Location};
+use mrjoin_store::hadoop::{Installation};
+use mrjoin_store::url::{percent_encode, url_of};
 
 use super::compile::{Precautions, compile};
-use super::options::Io;
+use super::options::{Io};
 use super::places::{Places, shipping_parent};
-use super::submission::Submission;
+use super::submission::{Submission};
 
 const WORK_DIRECTORY: &str = "mrjoin-work";
 
@@ -51,10 +50,7 @@ pub fn script(submission: &Submission, plan: &Plan) -> Result<Script> {
             return ok(format!("cat > {}", word(file)?));
         }
         let path = percent_encode(&file.path.to_string_lossy());
-        Ok(format!(
-            "{hadoop} -put - {}",
-            quote(&format!("{}{path}", file.file_system.url_prefix()))
-        ))
+        Ok(format!("{hadoop} -put - {}", quote(&format!("{}{path}", file.store.url_prefix()))))
     };
     let mut commands = vec![format!("mkdir -m 700 {}", word(&places.local)?)];
     if !places.shared.is_local() {

@@ -1,8 +1,8 @@
 //! Keeps the settings in the site's own files from changing a job's rows.
 
-use mrjoin_plan::query::Runner;
+use mrjoin_plan::query::{Runner};
 use mrjoin_rows::{Result, bail};
-use mrjoin_streaming::guards::GUARDS;
+use mrjoin_streaming::guards::{GUARDS};
 use mrjoin_streaming::settings::{Settings, names};
 
 use super::options::{JobOptions, RESERVED};

@@ -2,13 +2,13 @@
 
 use mrjoin_plan::open::{Goal, OpenQuery};
 use mrjoin_plan::planner::{Capacity, Cluster};
-use mrjoin_rows::Result;
-use mrjoin_store::codec_of_parts;
-use mrjoin_store::{Codec, InputFile, Location};
+use mrjoin_rows::{Result};
+use mrjoin_store::{Codec, InputFile, Location, codec_of_parts};
+use mrjoin_streaming::codecs::{codec_of};
 
-use super::options::{Io, JobOptions, codec_of};
-use super::places::remote_parent;
-use super::tuning::Tuning;
+use super::options::{Io, JobOptions};
+use super::places::{remote_parent};
+use super::tuning::{Tuning};
 
 pub struct Submission {
     pub options: JobOptions,
@@ -58,7 +58,7 @@ impl Submission {
         }
         let read = self.files.iter().flatten().map(|file| &file.location);
         for location in read.chain(&self.output).chain(&self.remote) {
-            if location.file_system.is_slow() {
+            if !location.capabilities().native_client {
                 return Some(format!(
                     "only Hadoop's own client reaches {}",
                     location.with_path("/")
@@ -66,6 +66,6 @@ impl Submission {
             }
         }
         let class = self.options.codec_class.as_deref()?;
-        codec_of(Some(class)).is_none().then(|| format!("only Hadoop has the codec {class}"))
+        codec_of(class).is_none().then(|| format!("only Hadoop has the codec {class}"))
     }
 }

@@ -1,24 +1,23 @@
 //! Runs one job through `hadoop jar` and follows the client's log.
 
-use super::cause::application_of;
-use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::Stdio;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::{thread};
+use std::io::{BufRead, BufReader, Read, self};
+use std::os::unix::process::{CommandExt};
+use std::path::{Path};
+use std::process::{Stdio};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread;
-use std::time::Duration;
+use std::sync::mpsc::{RecvTimeoutError, self};
+use std::time::{Duration};
 
-use bstr::ByteSlice;
-use mrjoin_plan::progress::Progress;
-use mrjoin_rows::cancel::Cancel;
+use bstr::{ByteSlice};
+use mrjoin_plan::progress::{Progress};
 use mrjoin_rows::{Context, Result};
-use mrjoin_store::hadoop::Installation;
+use mrjoin_rows::cancel::{Cancel};
 use mrjoin_store::{Location, cleanup};
+use mrjoin_store::hadoop::{Installation};
 use mrjoin_streaming::counters::{Counters, FRAMEWORK};
 
-use super::cause;
+use super::cause::{application_of, self};
 
 /// How long an interrupted client may take to name a job that it is just submitting.
 const SUBMISSION_GRACE: Duration = Duration::from_secs(10);
@@ -93,7 +92,7 @@ pub(crate) fn submit(
         follow(log, shared, report).inspect_err(|_| stop(installation, shared, leader))
     });
     let status = client.wait()?;
-    cleanup::wait_if_interrupted();
+    cleanup::checkpoint();
     cancel.check()?;
     let (output, job) = followed?;
     if !status.success() && !output.contains("Job not successful") {

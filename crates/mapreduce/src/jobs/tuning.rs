@@ -3,13 +3,13 @@
 //! Each task's JVM costs seconds, in which our programs handle a gigabyte. So tasks are few and
 //! long, and a job of modest size runs inside its master's JVM ("uber mode").
 
-use mrjoin_plan::planner::Cluster;
-use mrjoin_plan::query::Runner;
+use mrjoin_plan::planner::{Cluster};
+use mrjoin_plan::query::{Runner};
 use mrjoin_rows::{Result, ensure, ok};
-use mrjoin_streaming::settings::Settings;
+use mrjoin_streaming::settings::{Settings};
 
 use super::options::{JobOptions, TASK_MEMORY};
-use super::step::Step;
+use super::step::{Step};
 
 const MB: u64 = 1 << 20;
 pub(crate) const UBER: &str = "mapreduce.job.ubertask.enable";

@@ -1,20 +1,20 @@
 //! A map task's share of its stage, whether Java reads it or the task does.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::ops::Range;
+use std::{io};
+use std::collections::{BTreeMap};
+use std::ops::{Range};
 
 use mrjoin_formats::split::{FileRange, Split};
-use mrjoin_formats::text::blocks::Origin;
-use mrjoin_plan::plan::Method;
-use mrjoin_plan::stage::Share;
-use mrjoin_rows::strings::printable;
+use mrjoin_formats::text::blocks::{Origin};
+use mrjoin_plan::plan::{Method};
+use mrjoin_plan::stage::{Share};
 use mrjoin_rows::{Context, Result, bail};
-use mrjoin_store::stdio::widen;
-use mrjoin_store::url::Url;
+use mrjoin_rows::strings::{printable};
 use mrjoin_store::{InputFile, Kind, Reader, Status};
+use mrjoin_store::pipe::{widen};
+use mrjoin_store::url::{Url};
 
-use super::setting::Setting;
+use super::setting::{Setting};
 use super::spec::{Assignment, FileRef, shared_inputs};
 
 /// The shares of a direct task, each with the number of the part that it writes.
@@ -69,7 +69,7 @@ pub(super) fn streamed_share(setting: &Setting) -> Result<Share> {
 pub(super) fn stdin() -> Result<Reader> {
     widen(io::stdin());
     let stream = InputFile::stdin().location;
-    Ok(stream.file_system.open(&stream.path, 0)?)
+    Ok(stream.store.open(&stream.path, 0)?)
 }
 
 const WHOLE: Range<u64> = 0..u64::MAX;

@@ -3,9 +3,9 @@
 //! Many clusters keep no logs that a client can fetch, so the task writes its error to a file as
 //! JSON. Where that would take a JVM, the same JSON goes into its log.
 
-use mrjoin_rows::strings::printable;
-use mrjoin_rows::{Error, ErrorKind};
-use mrjoin_store::Location;
+use mrjoin_rows::{Error, error};
+use mrjoin_rows::strings::{printable};
+use mrjoin_store::{Location};
 
 const LOG_MARK: &str = "mrjoin failure: ";
 
@@ -28,7 +28,5 @@ pub(crate) fn in_log(log: &str) -> Option<Error> {
 
 fn parse(json: &[u8]) -> Option<Error> {
     let error: Error = serde_json::from_slice(json).ok()?;
-    // A task's own stdout may have closed, but that of the driver has not.
-    let kind = if error.kind() == ErrorKind::ClosedPipe { ErrorKind::Io } else { error.kind() };
-    Some(Error::new(kind, printable(error.to_string())))
+    Some(Error::new(error.kind(), printable(error.to_string())))
 }

@@ -1,13 +1,12 @@
 //! Everything that a task knows.
 
-use mrjoin_plan::plan::Stage;
+use mrjoin_plan::plan::{Stage};
 use mrjoin_rows::{Context, Result};
-use mrjoin_store::Location;
-use mrjoin_store::reach::through_shell;
-use mrjoin_store::url::Url;
-use mrjoin_streaming::task::Task;
+use mrjoin_store::{Location, through_shell};
+use mrjoin_store::url::{Url};
+use mrjoin_streaming::task::{Task};
 
-use super::spec::TaskSpec;
+use super::spec::{TaskSpec};
 
 pub(super) struct Setting {
     pub spec: TaskSpec,
@@ -22,7 +21,7 @@ impl Setting {
     pub fn locate(&self, url: &str) -> Result<Location> {
         match Url::parse(url) {
             Some(url) if self.spec.through_shell.contains(&url.prefix()) => through_shell(url),
-            _ => mrjoin_store::hdfs::locate(url.as_ref()),
+            _ => mrjoin_store::locate(url.as_ref()),
         }
     }
 

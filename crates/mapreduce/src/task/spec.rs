@@ -1,10 +1,10 @@
 //! What the driver tells its tasks. Driver and tasks are always the same build.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::ops::{Range};
 
 use mrjoin_plan::plan::{Method, Plan, Stage};
-use mrjoin_rows::side::Side;
+use mrjoin_rows::side::{Side};
 use serde::{Deserialize, Serialize};
 
 /// The name that a [`TaskSpec`] has in a task's directory.

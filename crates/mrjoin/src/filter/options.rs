@@ -1,12 +1,12 @@
 //! What a mapper is told.
 
-use std::path::PathBuf;
+use std::path::{PathBuf};
 
-use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::text::options::LayoutOptions;
-use mrjoin_rows::side::Sides;
+use mrjoin_formats::options::{KeyOptions};
+use mrjoin_formats::text::options::{LayoutOptions};
+use mrjoin_rows::side::{Sides};
 
-use crate::options::Limits;
+use crate::options::{Limits};
 
 /// How a mapper reads its rows. It takes defaults for what is not said here, and infers nothing.
 #[derive(Clone, Debug, Default)]

@@ -2,19 +2,19 @@
 
 mod key_types;
 
-use bstr::ByteSlice;
+use bstr::{ByteSlice};
 use mrjoin_formats::options::{KeyOptions, OutputFormat};
-use mrjoin_formats::source::Source;
-use mrjoin_formats::text::cell::Cells;
-use mrjoin_formats::text::fields::trim;
+use mrjoin_formats::source::{Source};
+use mrjoin_formats::text::cell::{Cells};
+use mrjoin_formats::text::fields::{trim};
 use mrjoin_formats::text::key::sample::{Column, key_columns, own_types};
 use mrjoin_formats::text::layout::{Dispute, Layout};
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
 use mrjoin_formats::text::select::{Selector, list, loose, matching};
 use mrjoin_formats::text::settle::{OtherNames, Verdict};
+use mrjoin_rows::{Result, bail, ensure};
 use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
-use mrjoin_rows::{Result, bail, ensure};
 
 pub struct Pairing<'a> {
     pub options: &'a Sides<LayoutOptions>,

@@ -1,8 +1,8 @@
 //! What the planner is told of a runner, and what it decides for a join.
 
-use mrjoin_rows::side::Sides;
+use mrjoin_rows::side::{Sides};
 
-use crate::plan::Method;
+use crate::plan::{Method};
 
 /// A task with more than this makes a retry too dear.
 const GREATEST_SHARE: u64 = 2 << 30;

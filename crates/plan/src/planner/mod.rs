@@ -10,18 +10,18 @@ pub(crate) use hash::{choose_build, one_process_grant};
 pub use merge::DEFAULT_PARTITIONS;
 pub use tasks::check_broadcast;
 
-use mrjoin_engine::memory::MemoryGrant;
-use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::prepared::Manifest;
-use mrjoin_formats::registry::InputFormat;
-use mrjoin_formats::text::layout::Layout;
-use mrjoin_rows::Result;
+use mrjoin_engine::memory::{MemoryGrant};
+use mrjoin_formats::options::{KeyOptions};
+use mrjoin_formats::prepared::{Manifest};
+use mrjoin_formats::registry::{InputFormat};
+use mrjoin_formats::text::layout::{Layout};
+use mrjoin_rows::{Result};
 use mrjoin_rows::side::{Side, Sides};
 
-use self::capacity::Choice;
-use crate::job::Job;
+use crate::job::{Job};
 use crate::open::{Goal, OpenQuery, Table};
 use crate::plan::{Join, Method, Operator, Plan, PlanInput, Prepare, Stage, Strategy};
+use self::capacity::{Choice};
 
 /// Plans `query`. A join is done by `strategy`, if that is not [`Strategy::Auto`].
 pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Result<Plan> {

@@ -1,16 +1,16 @@
 //! How the tasks of a cluster share a join.
 
 use mrjoin_engine::memory::{MemoryGrant, table_limit};
-use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::units::size;
 use mrjoin_rows::{Result, bail, ensure};
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::units::{size};
 
+use crate::job::{Job};
+use crate::open::{Table};
+use crate::plan::{Build, MAX_BUCKETS, Method, Strategy};
+use super::{merge};
 use super::capacity::{Capacity, Choice, Cluster};
 use super::hash::{choose_build, one_process_grant};
-use super::merge;
-use crate::job::Job;
-use crate::open::Table;
-use crate::plan::{Build, MAX_BUCKETS, Method, Strategy};
 
 /// The hash table of a bucket of this size stays in cache.
 const BUCKET_BYTES: u64 = 1 << 20;

@@ -1,26 +1,26 @@
 //! A hash join of the splits that one process is given.
 
+use mrjoin_engine::counters::{JoinStats};
 use mrjoin_engine::hash_join::{HashJoin, JoinSpec};
-use mrjoin_engine::matcher::JoinStats;
 use mrjoin_engine::memory::{MemoryGrant, table_size};
-use mrjoin_engine::outlet::Destination;
-use mrjoin_engine::sort::SortSpec;
+use mrjoin_engine::outlet::{Destination};
+use mrjoin_engine::sort::{SortSpec};
 use mrjoin_formats::format::{Format, ScanContext};
-use mrjoin_formats::source::Estimate;
-use mrjoin_formats::split::Split;
-use mrjoin_formats::text::rejects::Rejects;
-use mrjoin_rows::Result;
-use mrjoin_rows::counts::RowCounts;
-use mrjoin_rows::resources::Resources;
-use mrjoin_rows::scan::Scanners;
+use mrjoin_formats::source::{Estimate};
+use mrjoin_formats::split::{Split};
+use mrjoin_formats::text::rejects::{Rejects};
+use mrjoin_rows::{Result};
+use mrjoin_rows::counts::{RowCounts};
+use mrjoin_rows::resources::{Resources};
+use mrjoin_rows::scan::{Scanners};
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::sink::Sink;
+use mrjoin_rows::sink::{Sink};
 
-use super::share::{Share, StageStats, sort_spec, with_memory};
-use crate::bind::BoundJob;
-use crate::job::Job;
+use crate::bind::{BoundJob};
+use crate::job::{Job};
 use crate::plan::{Build, Strategy, UNKNOWN_BYTES};
 use crate::planner::{choose_build, one_process_grant};
+use super::share::{Share, StageStats, sort_spec, with_memory};
 
 const SAMPLED_KEYS: usize = 8192;
 
@@ -113,7 +113,7 @@ pub(super) fn probe(
     sink: &mut dyn Sink,
 ) -> Result<JoinStats> {
     let Some(mut sort) = sort else {
-        return join.probe(rows, &Destination::calling(|rows| sink.write(0, rows)));
+        return join.probe(rows, &Destination::new(sink));
     };
     // The build side shows the whole range of keys, and the caller's sample which are heavy.
     sort.sample.extend(join.sample_keys(SAMPLED_KEYS)?);

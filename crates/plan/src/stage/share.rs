@@ -1,15 +1,14 @@
 //! What a stage is given, and what it gives back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap};
 
-use mrjoin_engine::counters::Counters;
-use mrjoin_engine::matcher::JoinStats;
+use mrjoin_engine::counters::{Counters, JoinStats};
 use mrjoin_engine::sort::{Partitioner, SortSpec};
-use mrjoin_formats::format::ScanContext;
-use mrjoin_formats::split::Split;
-use mrjoin_rows::partition::partition_of;
-use mrjoin_rows::resources::Resources;
-use mrjoin_rows::sink::Sink;
+use mrjoin_formats::format::{ScanContext};
+use mrjoin_formats::split::{Split};
+use mrjoin_rows::partition::{partition_of};
+use mrjoin_rows::resources::{Resources};
+use mrjoin_rows::sink::{Sink};
 
 use crate::plan::{Join, Plan};
 

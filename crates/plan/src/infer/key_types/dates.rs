@@ -1,17 +1,17 @@
 //! Finds each side's way of writing dates.
 
-use std::borrow::Cow;
+use std::borrow::{Cow};
 
-use foldhash::HashSet;
-use mrjoin_formats::text::cell::is_date;
-use mrjoin_formats::text::key::date::{self, DateFormat};
+use foldhash::{HashSet};
+use mrjoin_formats::text::cell::{is_date};
+use mrjoin_formats::text::key::date::{DateFormat, self};
 use mrjoin_formats::text::key::sample::{date_format, date_formats};
-use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Context, Result, bail, ensure};
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::{excerpt};
 
-use super::Comparison;
-use super::overlap::Overlap;
+use super::{Comparison};
+use super::overlap::{Overlap};
 
 /// The years that two digits can stand for.
 const SHORT_YEARS: std::ops::RangeInclusive<i16> = 1969..=2068;

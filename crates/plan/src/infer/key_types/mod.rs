@@ -4,19 +4,19 @@ mod checks;
 mod dates;
 mod overlap;
 
-use std::borrow::Cow;
+use std::borrow::{Cow};
 
-use bstr::ByteSlice;
-use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::source::Source;
+use bstr::{ByteSlice};
+use mrjoin_formats::options::{KeyOptions};
+use mrjoin_formats::source::{Source};
+use mrjoin_formats::text::key::{KeyType, without_leading_zeros};
 use mrjoin_formats::text::key::number::{Point, is_integer, without_zero_fraction};
 use mrjoin_formats::text::key::sample::{Column, key_columns, points};
-use mrjoin_formats::text::key::{KeyType, without_leading_zeros};
 use mrjoin_formats::text::options::{KeyKind, LayoutOptions};
-use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Result, ensure};
+use mrjoin_rows::side::{Side, Sides};
 
-use self::overlap::Overlap;
+use self::overlap::{Overlap};
 
 const COMPARED_ROWS: usize = 5000;
 
