@@ -4,6 +4,7 @@ mod dev_cluster;
 mod differential;
 mod erasure_coding;
 mod lost_rows;
+mod oracle;
 mod plain_jar;
 mod runner;
 mod stage;
