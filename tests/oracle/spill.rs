@@ -70,6 +70,9 @@ fn case(how: JoinKind, left: Table, right: Table) -> Case {
 fn many_stations() -> Case {
     let stations = table(1, &[("a5 stations", 400, 1000), ("a5 records", 1, 0), ("", 5, 0)], 250);
     let records = table(2, &[("a5 stations", 2, 0), ("a5 records", 200, 0), ("", 5, 0)], 250);
+    // The order of the heavy key's records can be wrong only if they differ.
+    let heavy: Vec<_> = records.rows.iter().filter(|row| row[0] == "a5 stations").collect();
+    assert_ne!(heavy[0][1], heavy[1][1]);
     case(JoinKind::Full, stations, records)
 }
 
