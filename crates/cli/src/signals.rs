@@ -9,9 +9,10 @@ use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
 use std::{fs, io, process, thread};
 
-use mrjoin_store::cleanup::{self, Guard};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+
+use crate::cleanup::{self, Guard};
 
 /// An unreachable cluster must not make the program impossible to interrupt.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(60);

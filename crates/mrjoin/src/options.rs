@@ -1,19 +1,19 @@
 //! Where and how a query runs.
 
-use std::num::{NonZeroUsize};
-use std::path::{PathBuf};
-use std::sync::{Arc};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use mrjoin_mapreduce::jobs::{Io, JobOptions};
-use mrjoin_plan::plan::{Strategy};
-use mrjoin_plan::progress::{Progress};
-use mrjoin_plan::query::{Runner};
+use mrjoin_plan::plan::Strategy;
+use mrjoin_plan::progress::Progress;
+use mrjoin_plan::query::Runner;
+use mrjoin_rows::cancel::Cancel;
+use mrjoin_rows::resources::Resources;
 use mrjoin_rows::{ErrorKind, Result, ensure};
-use mrjoin_rows::cancel::{Cancel};
-use mrjoin_rows::resources::{Resources};
-use mrjoin_store::{files_on_path};
+use mrjoin_store::files_on_path;
 
-use crate::{machine};
+use crate::machine;
 
 /// How a query is run. None of this changes which rows it gives.
 #[derive(Clone, Default)]

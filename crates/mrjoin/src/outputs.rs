@@ -3,16 +3,19 @@
 //! Runners only fill drafts. What may be replaced, and when, is decided here for all of them.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Read, Write, self};
-use std::path::{PathBuf};
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
 
-use mrjoin_plan::plan::{Plan};
-use mrjoin_plan::query::{Runner};
+use mrjoin_plan::plan::Plan;
+use mrjoin_plan::query::Runner;
 use mrjoin_rows::{Context, Result, ensure};
-use mrjoin_store::{InputFile, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status, commit, outputs_collide, part_name, refuse_overlap};
 use mrjoin_store::stdio::{Stdout, close_stdout};
+use mrjoin_store::{
+    InputFile, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status,
+    commit, outputs_collide, part_name, refuse_overlap,
+};
 
-use crate::options::{Options};
+use crate::options::Options;
 
 /// Far more than any file of `--stats` holds.
 const MOST_STATS_BYTES: u64 = 1 << 20;

@@ -1,17 +1,17 @@
 //! The steps that running and explaining a query share: opening its inputs, and planning it.
 
-use std::ffi::{OsStr};
+use std::ffi::OsStr;
 
-use mrjoin_mapreduce::jobs::{Submission};
-use mrjoin_plan::open::{OpenQuery};
-use mrjoin_plan::plan::{Plan};
-use mrjoin_plan::planner::{Capacity, self};
-use mrjoin_plan::query::{Query};
-use mrjoin_rows::{Result};
-use mrjoin_rows::resources::{Resources};
+use mrjoin_mapreduce::jobs::Submission;
+use mrjoin_plan::open::OpenQuery;
+use mrjoin_plan::plan::Plan;
+use mrjoin_plan::planner::{self, Capacity};
+use mrjoin_plan::query::Query;
+use mrjoin_rows::Result;
+use mrjoin_rows::resources::Resources;
 use mrjoin_store::{Access, Location, allow_long_windows, memory_beside_windows};
 
-use crate::options::{Options};
+use crate::options::Options;
 
 pub(crate) struct Planned {
     pub query: OpenQuery,

@@ -1,11 +1,11 @@
 //! The counts that must add up before an output is committed, whichever runner made it.
 
+use mrjoin_rows::counts::RowCounts;
+use mrjoin_rows::units::grouped;
 use mrjoin_rows::{Context, Result, ensure};
-use mrjoin_rows::counts::{RowCounts};
-use mrjoin_rows::units::{grouped};
 
 use crate::plan::{Plan, PlanInput, Prepare};
-use crate::stage::{StageStats};
+use crate::stage::StageStats;
 
 /// Checks what each stage of `plan` found, and returns the totals of the whole plan.
 pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {

@@ -1,12 +1,12 @@
 //! A job with its columns resolved: what to scan of each side, and how to write the output.
 
-use mrjoin_formats::text::output::{Frame};
+use mrjoin_formats::text::output::Frame;
 use mrjoin_formats::text::parse::{ScanSpec, visit_rows};
-use mrjoin_rows::{Result};
-use mrjoin_rows::side::{Side};
-use mrjoin_rows::template::{RowTemplate};
+use mrjoin_rows::Result;
+use mrjoin_rows::side::Side;
+use mrjoin_rows::template::RowTemplate;
 
-use crate::job::{Job};
+use crate::job::Job;
 
 pub struct BoundJob<'a> {
     pub job: &'a Job,

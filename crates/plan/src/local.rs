@@ -1,19 +1,19 @@
 //! The local runner: every stage of a plan in this process.
 
-use std::collections::{BTreeMap};
+use std::collections::BTreeMap;
 
-use mrjoin_formats::format::{ScanContext};
+use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::prepared::{part_file, part_files};
-use mrjoin_formats::sinks::{PartsSink};
-use mrjoin_formats::split::{Split};
-use mrjoin_rows::{Result};
-use mrjoin_rows::sink::{Sink};
+use mrjoin_formats::sinks::PartsSink;
+use mrjoin_formats::split::Split;
+use mrjoin_rows::Result;
+use mrjoin_rows::sink::Sink;
 use mrjoin_store::{Location, PartFile, ScratchDir};
 
-use crate::bind::{visit_sample};
-use crate::open::{Table};
+use crate::bind::visit_sample;
+use crate::open::Table;
 use crate::plan::{Method, Operator, Plan, Stage};
-use crate::sample::{visit_spread_keys};
+use crate::sample::visit_spread_keys;
 use crate::stage::{Share, StageStats, run_stage};
 
 const SAMPLED_KEYS: usize = 8192;

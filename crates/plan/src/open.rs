@@ -1,22 +1,24 @@
 //! Finds the files of a query, and infers how to read them.
 
-use std::{io};
-use std::ffi::{OsStr};
-use std::path::{Path};
-use std::sync::{Arc};
-use std::sync::atomic::{AtomicU64};
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use mrjoin_formats::options::{KeyOptions};
-use mrjoin_formats::registry::{InputFormat};
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::source::{Estimate, Source, are_parts};
-use mrjoin_formats::text::options::{LayoutOptions};
-use mrjoin_rows::{ErrorKind, Result, ensure};
+use mrjoin_formats::text::options::LayoutOptions;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_store::{Access, InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream};
+use mrjoin_rows::{ErrorKind, Result, ensure};
+use mrjoin_store::{
+    Access, InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
+};
 
 use crate::infer::{Pairing, infer_alone};
-use crate::job::{Job};
-use crate::plan::{PlanInput};
+use crate::job::Job;
+use crate::plan::PlanInput;
 use crate::query::{Input, JoinOptions, Operation, Query, Runner, with_order};
 
 /// A query whose inputs have been opened, and whose layouts are final.
@@ -35,7 +37,7 @@ pub struct OpenQuery {
 
 pub enum Goal {
     Join(Box<Job>),
-    Prepare(KeyOptions),
+    Prepare { key_options: KeyOptions, key_is_given: bool },
 }
 
 /// An open input: what a plan knows of it, and its files.
@@ -116,7 +118,12 @@ impl Opener<'_> {
 
         let mut sources = Sides::try_new(|side| self.infer(&mut listings[side]))?;
         let layout_options = Sides::new(|side| listings[side].options.clone());
+        let manifest = |side: Side| listings[side].format.manifest();
+        let has_key = Sides::new(|side| {
+            manifest(side).is_some_and(|it| it.keeps_key(manifest(side.other())))
+        });
         let pairing = Pairing {
+            has_key,
             options: &layout_options,
             key_options: &key_options,
             how: options.kind,
@@ -142,7 +149,10 @@ impl Opener<'_> {
         refuse_shared_stream(&listing.files)?;
         let mut source = self.infer(&mut listing)?;
         infer_alone(&mut source, &listing.options)?;
-        Ok((vec![listing.into_table(source)], Goal::Prepare(query.key_options.clone())))
+        let key_is_given = input.layout.key.is_some()
+            || listing.format.manifest().is_some_and(|it| it.keeps_key(None));
+        let key_options = query.key_options.clone();
+        Ok((vec![listing.into_table(source)], Goal::Prepare { key_options, key_is_given }))
     }
 
     fn list(&mut self, path: &OsStr, options: LayoutOptions) -> Result<Listing> {

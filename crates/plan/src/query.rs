@@ -1,15 +1,15 @@
 //! What the user asks for, before any file has been read.
 
-use std::{fmt};
 use std::ffi::{OsStr, OsString};
-use std::path::{Path};
+use std::fmt;
+use std::path::Path;
 
 use mrjoin_formats::options::{KeyOptions, OutputFormat, OutputOptions};
-use mrjoin_formats::text::options::{LayoutOptions};
-use mrjoin_formats::text::select::{Selector};
-use mrjoin_rows::{Result, bail};
+use mrjoin_formats::text::options::LayoutOptions;
+use mrjoin_formats::text::select::Selector;
 use mrjoin_rows::side::{JoinKind, Side, Sides};
-use mrjoin_rows::strings::{Text};
+use mrjoin_rows::strings::Text;
+use mrjoin_rows::{Result, bail};
 use mrjoin_store::{Access, Codec, Location, locate_with_fallback};
 
 /// What to make of which tables. It says nothing of where or how that is done.
@@ -139,7 +139,11 @@ pub enum Runner {
 impl Runner {
     /// The place that `path` names. Only Hadoop's runner can fall back on `hadoop fs`.
     pub fn locate(self, path: &OsStr, access: Access) -> Result<Location> {
-        if self == Self::Hadoop { locate_with_fallback(path, access) } else { mrjoin_store::locate(path) }
+        if self == Self::Hadoop {
+            locate_with_fallback(path, access)
+        } else {
+            mrjoin_store::locate(path)
+        }
     }
 }
 

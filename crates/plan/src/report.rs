@@ -1,16 +1,16 @@
 //! What a finished query tells its user, under any runner.
 
-use std::{fmt};
+use std::fmt;
 
-use mrjoin_formats::options::{OutputFormat};
-use mrjoin_rows::counts::{RowCounts};
+use mrjoin_formats::options::OutputFormat;
+use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::units::{counted, grouped};
 use serde_json::{Value, json};
 
-use crate::describe::{describe};
+use crate::describe::describe;
 use crate::plan::{Operator, Plan, Strategy};
-use crate::stage::{StageStats};
+use crate::stage::StageStats;
 
 /// What became of every row of a query. It prints as the summary that `mrjoin` shows.
 #[derive(Clone, Debug)]

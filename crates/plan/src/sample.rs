@@ -1,16 +1,16 @@
 //! Samples of an input's keys, for the planner, the sorter and `explain`.
 
-use mrjoin_formats::format::{ScanContext};
-use mrjoin_formats::options::{KeyOptions};
-use mrjoin_formats::split::{Split};
+use mrjoin_formats::format::ScanContext;
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::split::Split;
 use mrjoin_formats::text::parse::{ScanSpec, visit_rows};
-use mrjoin_formats::text::rejects::{Rejects};
-use mrjoin_rows::{Result};
-use mrjoin_rows::pipeline::{Turn};
-use mrjoin_rows::resources::{Resources};
-use mrjoin_rows::side::{Side};
+use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_rows::Result;
+use mrjoin_rows::pipeline::Turn;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::side::Side;
 
-use crate::open::{Table};
+use crate::open::Table;
 
 const SPREAD_PIECES: u64 = 32;
 const PIECE_BYTES: u64 = 32 << 10;

@@ -1,9 +1,9 @@
 //! Finds keys that differ only in how they are spelled.
 
-use bstr::{ByteSlice};
-use mrjoin_formats::text::fields::{unquote};
-use mrjoin_formats::text::key::date::{DateFormat, self};
-use mrjoin_formats::text::key::number::{Point};
+use bstr::ByteSlice;
+use mrjoin_formats::text::fields::unquote;
+use mrjoin_formats::text::key::date::{self, DateFormat};
+use mrjoin_formats::text::key::number::Point;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Difference {

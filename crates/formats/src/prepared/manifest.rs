@@ -32,6 +32,9 @@ pub struct Manifest {
     pub ignore_case: bool,
     pub ignore_leading_zeros: bool,
     pub layout: Layout,
+    /// Whether the user chose the key, which may be column 1 either way. Version 1 does not say.
+    #[serde(default)]
+    pub key_is_given: Option<bool>,
 }
 
 pub fn part_file(partition: usize) -> String {
@@ -65,6 +68,7 @@ impl Manifest {
             version: VERSION,
             partitions,
             rows: 0,
+            key_is_given: None,
             bytes,
             ignore_case: key_options.ignore_case,
             ignore_leading_zeros: key_options.ignore_leading_zeros,
@@ -151,6 +155,13 @@ impl Manifest {
             layout.key_types.clear();
         }
         Ok(layout)
+    }
+
+    /// Whether a join with no flag for it keeps this key. `other` is the other side's manifest.
+    pub fn keeps_key(&self, other: Option<&Self>) -> bool {
+        let is_chosen = |manifest: &Self| manifest.layout.key != Layout::default().key;
+        // Two datasets are prepared to be merged, so who keyed one has thought of the other's key.
+        is_chosen(self) || self.key_is_given.unwrap_or(other.is_some_and(is_chosen))
     }
 
     /// Whether the parts are sorted by keys that are spelled as those of `layout` are.

@@ -1,12 +1,12 @@
 //! Which of the formats that we cannot decode may be left to Java.
 
-use std::io::{Read};
+use std::io::Read;
 
 use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile, Location};
-use mrjoin_store::url::{url_of};
 
-use super::options::{JobOptions};
+use super::options::JobOptions;
 
 /// How the files of the `lz4` and `snzip` tools start. Hadoop's codecs of the same names have
 /// another framing, and take such a file for an empty one.

@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mrjoin_formats::prepared::{part_files};
+use mrjoin_formats::prepared::part_files;
 use mrjoin_plan::plan::{Method, Operator, Plan, Stage};
-use mrjoin_rows::{Context, Result};
-use mrjoin_rows::side::{Side};
+use mrjoin_rows::Result;
+use mrjoin_rows::side::Side;
+use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile, Location};
-use mrjoin_store::url::{url_of};
 use mrjoin_streaming::codecs::{CODEC, COMPRESS, class_of, codec_of};
 use mrjoin_streaming::settings::{MAP_KEY_FIELDS, PARTITIONER_OPTIONS, Settings};
 
-use crate::task::spec::{FileRef, SPEC_FILE, TaskSpec};
-use super::{site};
-use super::codecs::{check_codecs};
-use super::io::{choose_io};
+use super::codecs::check_codecs;
+use super::io::choose_io;
 use super::options::{Io, JobOptions};
 use super::places::{Places, task_program};
 use super::shares::{assign_ranges, check_streamable, least_split, shared_bytes, streamed_files};
+use super::site;
 use super::step::{PROGRAM, Step, input_glob, is_shippable};
-use super::submission::{Submission};
+use super::submission::Submission;
 use super::tuning::{JobSize, Tuning};
+use crate::task::spec::{FileRef, SPEC_FILE, TaskSpec};
 
 /// More files than this are not worth a download each; tasks read them where they are.
 const MOST_CACHED_FILES: usize = 64;

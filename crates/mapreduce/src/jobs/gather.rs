@@ -1,11 +1,11 @@
 //! Brings what the jobs wrote to where the user wants it.
 
-use std::io::{BufReader, Read, Write, self};
+use std::io::{self, BufReader, Read, Write};
 
 use mrjoin_rows::{Context, Result};
 use mrjoin_store::{Location, ScratchDir, expand};
 
-use crate::task::spec::{REJECTS_PREFIX};
+use crate::task::spec::REJECTS_PREFIX;
 
 const BUFFER_BYTES: usize = 256 << 10;
 

@@ -1,13 +1,13 @@
 //! Whether Java or our own tasks read and write the files.
 
 use mrjoin_plan::plan::{Method, Plan};
-use mrjoin_plan::query::{Runner};
+use mrjoin_plan::query::Runner;
 use mrjoin_rows::{Result, bail};
 
-use crate::task::spec::{shared_inputs};
-use super::options::{Io};
-use super::shares::{check_streamable};
-use super::submission::{Submission};
+use super::options::Io;
+use super::shares::check_streamable;
+use super::submission::Submission;
+use crate::task::spec::shared_inputs;
 
 /// Java starts a mapper for each file.
 const MOST_FILES_TO_STREAM: usize = 256;

@@ -1,16 +1,16 @@
 //! How the user wants the jobs to be run.
 
-use std::{fmt};
-use std::path::{PathBuf};
+use std::fmt;
+use std::path::PathBuf;
 
-use mrjoin_plan::query::{Runner};
+use mrjoin_plan::query::Runner;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Result, bail, ensure};
-use mrjoin_rows::resources::{Resources};
-use mrjoin_rows::strings::{printable};
-use mrjoin_store::{Codec};
+use mrjoin_store::Codec;
 use mrjoin_streaming::codecs::{CODEC, COMPRESS, GZIP_CLASS, class_of};
-use mrjoin_streaming::guards::{GUARDS};
-use mrjoin_streaming::settings::{Settings, self};
+use mrjoin_streaming::guards::GUARDS;
+use mrjoin_streaming::settings::{self, Settings};
 
 /// With this, a task's program and its JVM fit in Hadoop's default container.
 pub const TASK_MEMORY: usize = 160 << 20;

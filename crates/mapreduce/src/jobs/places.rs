@@ -1,14 +1,14 @@
 //! Where a plan keeps its files.
 
-use std::{env};
-use std::path::{PathBuf};
+use std::env;
+use std::path::PathBuf;
 
-use mrjoin_plan::query::{Runner};
+use mrjoin_plan::query::Runner;
 use mrjoin_rows::{Result, bail, ensure};
+use mrjoin_store::url::Url;
 use mrjoin_store::{Access, InputFile, Location, locate_with_fallback, through_shell};
-use mrjoin_store::url::{Url};
 
-use super::options::{JobOptions};
+use super::options::JobOptions;
 use super::step::{PROGRAM, is_shippable};
 
 /// Lets a machine submit binaries that were built for the nodes.

@@ -1,6 +1,6 @@
 //! Divides files among tasks that read files themselves.
 
-use std::ops::{Range};
+use std::ops::Range;
 
 /// An input's stored size, and whether it can be read in ranges.
 #[derive(Clone, Copy, Debug)]

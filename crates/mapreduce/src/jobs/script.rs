@@ -1,16 +1,16 @@
 //! A plan as shell commands.
 
-use mrjoin_plan::plan::{Plan};
-use mrjoin_plan::query::{Runner};
+use mrjoin_plan::plan::Plan;
+use mrjoin_plan::query::Runner;
 use mrjoin_rows::{Result, ok};
-use mrjoin_store::{Location};
-use mrjoin_store::hadoop::{Installation};
+use mrjoin_store::Location;
+use mrjoin_store::hadoop::Installation;
 use mrjoin_store::url::{percent_encode, url_of};
 
 use super::compile::{Precautions, compile};
-use super::options::{Io};
+use super::options::Io;
 use super::places::{Places, shipping_parent};
-use super::submission::{Submission};
+use super::submission::Submission;
 
 const WORK_DIRECTORY: &str = "mrjoin-work";
 

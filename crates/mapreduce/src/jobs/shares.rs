@@ -1,18 +1,18 @@
 //! Divides the inputs of a stage among its map tasks.
 
-use std::collections::{BTreeSet};
+use std::collections::BTreeSet;
 
-use mrjoin_formats::registry::{InputFormat};
-use mrjoin_formats::text::format::{is_utf16};
+use mrjoin_formats::registry::InputFormat;
+use mrjoin_formats::text::format::is_utf16;
 use mrjoin_plan::plan::{Method, Plan, PlanInput, Stage};
+use mrjoin_rows::side::Side;
 use mrjoin_rows::{Result, ensure};
-use mrjoin_rows::side::{Side};
+use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile};
-use mrjoin_store::url::{url_of};
 
-use crate::task::spec::{Assignment, shared_inputs};
 use super::ranges::{Extent, divide};
-use super::step::{input_globs};
+use super::step::input_globs;
+use crate::task::spec::{Assignment, shared_inputs};
 
 /// Title lines must all fall in a file's first split.
 const TITLE_MARGIN: u64 = 1 << 20;

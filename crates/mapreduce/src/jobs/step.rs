@@ -1,9 +1,9 @@
 //! One Streaming job, and its words as Hadoop must be given them.
 
 use mrjoin_rows::{Result, ensure, ok};
-use mrjoin_store::{Codec, InputFile, Location};
 use mrjoin_store::glob::{escape_glob, is_hidden_from_hadoop};
 use mrjoin_store::url::{path_of, percent_encode, url_of};
+use mrjoin_store::{Codec, InputFile, Location};
 use mrjoin_streaming::settings::{KEY_FIELD_PARTITIONER, Settings};
 
 /// From this many files on, it is worth a listing to find that their directory can stand for them.

@@ -2,13 +2,13 @@
 
 use mrjoin_plan::open::{Goal, OpenQuery};
 use mrjoin_plan::planner::{Capacity, Cluster};
-use mrjoin_rows::{Result};
+use mrjoin_rows::Result;
 use mrjoin_store::{Codec, InputFile, Location, codec_of_parts};
-use mrjoin_streaming::codecs::{codec_of};
+use mrjoin_streaming::codecs::codec_of;
 
 use super::options::{Io, JobOptions};
-use super::places::{remote_parent};
-use super::tuning::{Tuning};
+use super::places::remote_parent;
+use super::tuning::Tuning;
 
 pub struct Submission {
     pub options: JobOptions,
@@ -28,7 +28,7 @@ impl Submission {
     ) -> Result<Self> {
         match query.goal {
             Goal::Join(_) => options.compress(output.map_or(Codec::Plain, codec_of_parts)),
-            Goal::Prepare(_) => options.codec_class = None,
+            Goal::Prepare { .. } => options.codec_class = None,
         }
         let files = query.files();
         let remote = remote_parent(&files.concat(), &options, output)?;

@@ -1,23 +1,23 @@
 //! Runs one job through `hadoop jar` and follows the client's log.
 
-use std::{thread};
-use std::io::{BufRead, BufReader, Read, self};
-use std::os::unix::process::{CommandExt};
-use std::path::{Path};
-use std::process::{Stdio};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::sync::mpsc::{RecvTimeoutError, self};
-use std::time::{Duration};
+use std::thread;
+use std::time::Duration;
 
-use bstr::{ByteSlice};
-use mrjoin_plan::progress::{Progress};
+use bstr::ByteSlice;
+use mrjoin_plan::progress::Progress;
+use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::{Context, Result};
-use mrjoin_rows::cancel::{Cancel};
+use mrjoin_store::hadoop::Installation;
 use mrjoin_store::{Location, cleanup};
-use mrjoin_store::hadoop::{Installation};
 use mrjoin_streaming::counters::{Counters, FRAMEWORK};
 
-use super::cause::{application_of, self};
+use super::cause::{self, application_of};
 
 /// How long an interrupted client may take to name a job that it is just submitting.
 const SUBMISSION_GRACE: Duration = Duration::from_secs(10);

@@ -11,26 +11,26 @@ mod plain;
 mod sample;
 
 use std::io::{Read, Write};
-use std::sync::{Mutex};
+use std::sync::Mutex;
 
 use mrjoin_engine::buckets::{BucketReader, Buckets};
-use mrjoin_engine::counters::{Counters};
-use mrjoin_engine::memory::{MemoryGrant, self};
+use mrjoin_engine::counters::Counters;
+use mrjoin_engine::memory::{self, MemoryGrant};
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
-use mrjoin_formats::options::{OutputOptions};
-use mrjoin_formats::sinks::{StreamSink};
-use mrjoin_formats::text::blocks::{BlockReader};
-use mrjoin_plan::bind::{BoundJob};
-use mrjoin_plan::job::{Job};
-use mrjoin_rows::{Result};
+use mrjoin_formats::options::OutputOptions;
+use mrjoin_formats::sinks::StreamSink;
+use mrjoin_formats::text::blocks::BlockReader;
+use mrjoin_plan::bind::BoundJob;
+use mrjoin_plan::job::Job;
+use mrjoin_rows::Result;
 use mrjoin_rows::pipeline::{Turn, lock, run_in_order};
-use mrjoin_rows::resources::{Resources};
+use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::sink::{Sink};
+use mrjoin_rows::sink::Sink;
 
 use self::agreement::{Agreement, Hearing};
 use self::grouping::{DecodedBlock, Grouping};
-use self::intake::{Intake};
+use self::intake::Intake;
 use self::line::{Lines, lines_of};
 
 pub struct Reducer<'a> {
@@ -72,7 +72,11 @@ impl Reducer<'_> {
             .transpose()?;
         let reader = lines_of(BucketReader::new(kept, 0).chain(reader.into_rest()));
         let header = BoundJob::new(&agreement.job)?.header().to_vec();
- let mut sink = if self.is_task { StreamSink::part(output, &header) } else { StreamSink::whole(output, &header) };
+        let mut sink = if self.is_task {
+            StreamSink::part(output, &header)
+        } else {
+            StreamSink::whole(output, &header)
+        };
         let counters = match sort {
             Some(sort) => {
                 let grant = MemoryGrant::new(resources.memory, true);

@@ -1,20 +1,20 @@
 //! A map task's share of its stage, whether Java reads it or the task does.
 
-use std::{io};
-use std::collections::{BTreeMap};
-use std::ops::{Range};
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
 
 use mrjoin_formats::split::{FileRange, Split};
-use mrjoin_formats::text::blocks::{Origin};
-use mrjoin_plan::plan::{Method};
-use mrjoin_plan::stage::{Share};
+use mrjoin_formats::text::blocks::Origin;
+use mrjoin_plan::plan::Method;
+use mrjoin_plan::stage::Share;
+use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail};
-use mrjoin_rows::strings::{printable};
+use mrjoin_store::pipe::widen;
+use mrjoin_store::url::Url;
 use mrjoin_store::{InputFile, Kind, Reader, Status};
-use mrjoin_store::pipe::{widen};
-use mrjoin_store::url::{Url};
 
-use super::setting::{Setting};
+use super::setting::Setting;
 use super::spec::{Assignment, FileRef, shared_inputs};
 
 /// The shares of a direct task, each with the number of the part that it writes.

@@ -3,9 +3,9 @@
 //! Many clusters keep no logs that a client can fetch, so the task writes its error to a file as
 //! JSON. Where that would take a JVM, the same JSON goes into its log.
 
-use mrjoin_rows::{Error, error};
-use mrjoin_rows::strings::{printable};
-use mrjoin_store::{Location};
+use mrjoin_rows::Error;
+use mrjoin_rows::strings::printable;
+use mrjoin_store::Location;
 
 const LOG_MARK: &str = "mrjoin failure: ";
 

@@ -6,34 +6,34 @@ mod outputs;
 mod setting;
 pub(crate) mod spec;
 
+use std::io::{self, BufRead, Write};
+use std::path::Path;
+use std::time::Instant;
 use std::{fs, thread};
-use std::io::{BufRead, Write, self};
-use std::path::{Path};
-use std::time::{Instant};
 
-use mrjoin_engine::counters::{Counters};
-use mrjoin_engine::memory::{MemoryGrant};
-use mrjoin_formats::format::{ScanContext};
-use mrjoin_formats::sinks::{StreamSink};
-use mrjoin_formats::text::parse::{ScanSpec};
-use mrjoin_formats::text::rejects::{Rejects};
+use mrjoin_engine::counters::Counters;
+use mrjoin_engine::memory::MemoryGrant;
+use mrjoin_formats::format::ScanContext;
+use mrjoin_formats::sinks::StreamSink;
+use mrjoin_formats::text::parse::ScanSpec;
+use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_plan::plan::{Join, Method, Stage};
 use mrjoin_plan::stage::{Share, run_stage};
+use mrjoin_rows::pipeline::run_in_order;
+use mrjoin_rows::resources::Resources;
 use mrjoin_rows::{Context, Error, ErrorKind, Result};
-use mrjoin_rows::pipeline::{run_in_order};
-use mrjoin_rows::resources::{Resources};
-use mrjoin_store::{allow_long_windows};
-use mrjoin_store::stdio::{Stdout};
-use mrjoin_streaming::report::{Heartbeat};
-use mrjoin_streaming::task::{Task};
+use mrjoin_store::allow_long_windows;
+use mrjoin_store::stdio::Stdout;
+use mrjoin_streaming::report::Heartbeat;
+use mrjoin_streaming::task::Task;
 
-use crate::counters::{report_counters};
-use crate::mapper::{Mapper};
-use crate::reducer::{Reducer};
 use self::inputs::{assigned_shares, stdin, streamed_share};
 use self::outputs::{RejectedRows, write_part};
-use self::setting::{Setting};
-use self::spec::{SPEC_FILE};
+use self::setting::Setting;
+use self::spec::SPEC_FILE;
+use crate::counters::report_counters;
+use crate::mapper::Mapper;
+use crate::reducer::Reducer;
 
 /// Half of it is the window of a plain `zstd --long`, for which a task's container has room.
 const LEAST_MEMORY_FOR_WINDOWS: usize = 256 << 20;
@@ -51,7 +51,9 @@ pub fn run() -> Result<()> {
     let _heartbeat =
         Heartbeat::start(move || format!("working for {} s", started.elapsed().as_secs()));
     // The reader of a task's stdout is Hadoop, so its going is a failure.
-    let blame = |error: Error| if error.kind() == ErrorKind::ClosedPipe { error.with_kind(ErrorKind::Io) } else { error };
+    let blame = |error: Error| {
+        if error.kind() == ErrorKind::ClosedPipe { error.with_kind(ErrorKind::Io) } else { error }
+    };
     let counters = work(&setting).map_err(blame).inspect_err(|error| {
         let file = setting.spec.last_words.as_ref().and_then(|url| setting.locate(url).ok());
         last_words::leave(error, file);

@@ -1,15 +1,15 @@
 //! A task's rows and malformed rows, whether they pass through Java or not.
 
-use std::fs::{File};
-use std::io::{Seek, Write, self};
+use std::fs::File;
+use std::io::{self, Seek, Write};
 
 use mrjoin_rows::{Context, Result};
+use mrjoin_store::stdio::Stdout;
 use mrjoin_store::{PartFile, part_name};
-use mrjoin_store::stdio::{Stdout};
 
-use crate::output::{ThroughHadoop};
-use super::setting::{Setting};
-use super::spec::{REJECTS_PREFIX};
+use super::setting::Setting;
+use super::spec::REJECTS_PREFIX;
+use crate::output::ThroughHadoop;
 
 /// Calls `write` with the place for the part with this number, and then completes the part.
 pub(super) fn write_part<T>(

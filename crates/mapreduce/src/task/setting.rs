@@ -1,12 +1,12 @@
 //! Everything that a task knows.
 
-use mrjoin_plan::plan::{Stage};
+use mrjoin_plan::plan::Stage;
 use mrjoin_rows::{Context, Result};
+use mrjoin_store::url::Url;
 use mrjoin_store::{Location, through_shell};
-use mrjoin_store::url::{Url};
-use mrjoin_streaming::task::{Task};
+use mrjoin_streaming::task::Task;
 
-use super::spec::{TaskSpec};
+use super::spec::TaskSpec;
 
 pub(super) struct Setting {
     pub spec: TaskSpec,

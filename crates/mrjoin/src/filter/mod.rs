@@ -7,39 +7,42 @@ mod options;
 mod surroundings;
 
 pub use options::MapOptions;
-use std::io::{IsTerminal, Write, self};
-use std::path::{Path};
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
-use mrjoin_engine::counters::{Counters};
+use mrjoin_engine::counters::Counters;
 use mrjoin_formats::format::{Format, ScanContext};
-use mrjoin_formats::options::{OutputFormat};
-use mrjoin_formats::sinks::{StreamSink};
-use mrjoin_formats::source::{are_parts};
-use mrjoin_formats::split::{Split};
-use mrjoin_formats::text::feed::{TextInput};
-use mrjoin_formats::text::format::{TextFormat};
+use mrjoin_formats::options::OutputFormat;
+use mrjoin_formats::sinks::StreamSink;
+use mrjoin_formats::source::are_parts;
+use mrjoin_formats::split::Split;
+use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::format::TextFormat;
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
-use mrjoin_formats::text::parse::{ScanSpec};
-use mrjoin_formats::text::scanner::{scan_text};
-use mrjoin_mapreduce::counters::{report_counters};
-use mrjoin_mapreduce::mapper::{Mapper};
-use mrjoin_mapreduce::output::{ThroughHadoop};
-use mrjoin_mapreduce::reducer::{Reducer};
-use mrjoin_mapreduce::wire::{failure_line};
-use mrjoin_plan::bind::{BoundJob};
-use mrjoin_plan::job::{Job};
-use mrjoin_plan::query::{JoinOptions};
+use mrjoin_formats::text::parse::ScanSpec;
+use mrjoin_formats::text::scanner::scan_text;
+use mrjoin_mapreduce::counters::report_counters;
+use mrjoin_mapreduce::mapper::Mapper;
+use mrjoin_mapreduce::output::ThroughHadoop;
+use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_mapreduce::wire::failure_line;
+use mrjoin_plan::bind::BoundJob;
+use mrjoin_plan::job::Job;
+use mrjoin_plan::query::JoinOptions;
 use mrjoin_plan::stage::{HashStage, Share};
-use mrjoin_rows::{Result, ensure};
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::sink::{Sink};
-use mrjoin_store::{InputFile, Location, Snapshot, allow_long_windows, expand, memory_beside_windows, refuse_shared_stream};
+use mrjoin_rows::sink::Sink;
+use mrjoin_rows::{Result, ensure};
 use mrjoin_store::stdio::{Stdin, Stdout, refuse_reading};
-use mrjoin_streaming::task::{Task};
+use mrjoin_store::{
+    InputFile, Location, Snapshot, allow_long_windows, expand, memory_beside_windows,
+    refuse_shared_stream,
+};
+use mrjoin_streaming::task::Task;
 
-use crate::{machine};
-use crate::options::{Limits};
-use self::surroundings::{Filter};
+use self::surroundings::Filter;
+use crate::machine;
+use crate::options::Limits;
 
 pub use mrjoin_mapreduce::mapper::DEFAULT_BUCKETS;
 pub use mrjoin_plan::plan::MAX_BUCKETS;

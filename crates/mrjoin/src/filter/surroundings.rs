@@ -1,33 +1,33 @@
 //! What a filter finds around it: a job file, a Hadoop task, and the machine.
 
-use std::fs::{OpenOptions, self};
-use std::path::{Path};
-use std::sync::{Arc};
-use std::sync::atomic::{Ordering};
+use std::fs::{self, OpenOptions};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use mrjoin_engine::counters::{Counters};
-use mrjoin_formats::text::blocks::{Origin};
-use mrjoin_formats::text::layout::{Layout};
-use mrjoin_formats::text::open::{TextStream};
-use mrjoin_formats::text::options::{InferMode};
-use mrjoin_formats::text::rejects::{Rejects};
-use mrjoin_mapreduce::counters::{report_counters};
-use mrjoin_plan::job::{Job};
-use mrjoin_plan::planner::{check_broadcast};
-use mrjoin_plan::query::{with_order};
-use mrjoin_rows::{Context, Result, bail, ensure};
-use mrjoin_rows::resources::{Resources};
+use mrjoin_engine::counters::Counters;
+use mrjoin_formats::text::blocks::Origin;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_formats::text::open::TextStream;
+use mrjoin_formats::text::options::InferMode;
+use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_mapreduce::counters::report_counters;
+use mrjoin_plan::job::Job;
+use mrjoin_plan::planner::check_broadcast;
+use mrjoin_plan::query::with_order;
+use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::{printable};
+use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::{counted, size};
-use mrjoin_store::{InputFile};
+use mrjoin_rows::{Context, Result, bail, ensure};
+use mrjoin_store::InputFile;
 use mrjoin_store::stdio::{Stdin, refuse_reading};
-use mrjoin_streaming::report::{Heartbeat};
-use mrjoin_streaming::task::{Task};
+use mrjoin_streaming::report::Heartbeat;
+use mrjoin_streaming::task::Task;
 
-use crate::{machine};
-use crate::options::{Limits};
-use super::options::{MapOptions};
+use super::options::MapOptions;
+use crate::machine;
+use crate::options::Limits;
 
 pub(super) struct Filter {
     pub job: Option<Job>,

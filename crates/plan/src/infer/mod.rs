@@ -2,24 +2,26 @@
 
 mod key_types;
 
-use bstr::{ByteSlice};
+use bstr::ByteSlice;
 use mrjoin_formats::options::{KeyOptions, OutputFormat};
-use mrjoin_formats::source::{Source};
-use mrjoin_formats::text::cell::{Cells};
-use mrjoin_formats::text::fields::{trim};
+use mrjoin_formats::source::Source;
+use mrjoin_formats::text::cell::Cells;
+use mrjoin_formats::text::fields::trim;
 use mrjoin_formats::text::key::sample::{Column, key_columns, own_types};
 use mrjoin_formats::text::layout::{Dispute, Layout};
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
 use mrjoin_formats::text::select::{Selector, list, loose, matching};
 use mrjoin_formats::text::settle::{OtherNames, Verdict};
-use mrjoin_rows::{Result, bail, ensure};
 use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
+use mrjoin_rows::{Result, bail, ensure};
 
 pub struct Pairing<'a> {
     pub options: &'a Sides<LayoutOptions>,
     pub key_options: &'a KeyOptions,
     pub how: JoinKind,
+    /// Whether a side was given its key when it was prepared.
+    pub has_key: Sides<bool>,
     /// The output's, if the user has chosen it.
     pub format: Option<OutputFormat>,
 }
@@ -105,19 +107,14 @@ impl Pairing<'_> {
         }
         let names = Sides { left, right };
         let column_of = |side: Side, name: &Text| matching(&names[side], name).first().copied();
-        // A prepared side has the key that it was given then.
-        let is_keyed = |side: &Side| sources[*side].layout.key != Layout::default().key;
-        let key: Vec<Text> = match Side::BOTH.into_iter().filter(is_keyed).collect::<Vec<_>>()[..] {
-            [] => self.shared_key(sources, &names)?.into_iter().collect(),
-            [side] => sources[side]
-                .layout
-                .key_columns()?
-                .iter()
-                .map(|&at| names[side][at].clone())
-                .collect(),
-            _ => Vec::new(),
+        let key: Vec<Text> = match Side::BOTH.into_iter().find(|&side| self.has_key[side]) {
+            None => self.shared_key(sources, &names)?.into_iter().collect(),
+            Some(side) => {
+                let columns = sources[side].layout.key_columns()?;
+                columns.iter().map(|&column| names[side][column].clone()).collect()
+            }
         };
-        for side in Side::BOTH.into_iter().filter(|side| !is_keyed(side)).collect::<Vec<_>>() {
+        for side in Side::BOTH.into_iter().filter(|&side| !self.has_key[side]) {
             let numbers = key.iter().map(|name| Some((column_of(side, name)? + 1).to_string()));
             let numbers = numbers.collect::<Option<Vec<_>>>().unwrap_or_default().join(",");
             if !["", "1"].contains(&&*numbers) {

@@ -2,9 +2,9 @@
 
 use mrjoin_engine::memory::{MemoryGrant, table_limit};
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::units::{size};
+use mrjoin_rows::units::size;
 
-use crate::job::{Job};
+use crate::job::Job;
 use crate::plan::{Build, Strategy};
 
 /// A left side this small is the build side whatever the other's size: swapping would gain nothing.

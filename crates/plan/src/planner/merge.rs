@@ -1,18 +1,18 @@
 //! Whether the sides of a join are in parts that can be merged, or how they must be prepared.
 
-use mrjoin_formats::prepared::{KeyHash};
-use mrjoin_formats::split::{Split};
-use mrjoin_formats::text::parse::{ScanSpec};
-use mrjoin_rows::{Result, ensure};
+use mrjoin_formats::prepared::KeyHash;
+use mrjoin_formats::split::Split;
+use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::units::{counted};
-use mrjoin_store::{InputFile};
+use mrjoin_rows::units::counted;
+use mrjoin_rows::{Result, ensure};
+use mrjoin_store::InputFile;
 
-use crate::job::{Job};
-use crate::open::{Table};
-use crate::plan::{Method};
-use crate::sample::{visit_first_keys};
-use super::capacity::{Choice};
+use super::capacity::Choice;
+use crate::job::Job;
+use crate::open::Table;
+use crate::plan::Method;
+use crate::sample::visit_first_keys;
 
 /// Both sides of a merge need the same number, so the default cannot depend on a side's size.
 pub const DEFAULT_PARTITIONS: usize = 4;

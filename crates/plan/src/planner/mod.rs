@@ -10,18 +10,18 @@ pub(crate) use hash::{choose_build, one_process_grant};
 pub use merge::DEFAULT_PARTITIONS;
 pub use tasks::check_broadcast;
 
-use mrjoin_engine::memory::{MemoryGrant};
-use mrjoin_formats::options::{KeyOptions};
-use mrjoin_formats::prepared::{Manifest};
-use mrjoin_formats::registry::{InputFormat};
-use mrjoin_formats::text::layout::{Layout};
-use mrjoin_rows::{Result};
+use mrjoin_engine::memory::MemoryGrant;
+use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::prepared::Manifest;
+use mrjoin_formats::registry::InputFormat;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_rows::Result;
 use mrjoin_rows::side::{Side, Sides};
 
-use crate::job::{Job};
+use self::capacity::Choice;
+use crate::job::Job;
 use crate::open::{Goal, OpenQuery, Table};
 use crate::plan::{Join, Method, Operator, Plan, PlanInput, Prepare, Stage, Strategy};
-use self::capacity::{Choice};
 
 /// Plans `query`. A join is done by `strategy`, if that is not [`Strategy::Auto`].
 pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Result<Plan> {
@@ -29,9 +29,10 @@ pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Resul
     let mut plan = Plan { inputs, stages: Vec::new(), max_bad_rows: query.max_bad_rows };
     let job = match &query.goal {
         Goal::Join(job) => &**job,
-        Goal::Prepare(key_options) => {
+        Goal::Prepare { key_options, key_is_given } => {
             let partitions = capacity.parts.unwrap_or(DEFAULT_PARTITIONS);
-            let prepare = prepare(query, 0, key_options, partitions)?;
+            let mut prepare = prepare(query, 0, key_options, partitions)?;
+            prepare.manifest.key_is_given = Some(*key_is_given);
             plan.stages.push(prepare_stage(prepare, None, "the query asks for it", capacity));
             return Ok(plan);
         }

@@ -4,31 +4,31 @@
 //! at a time, always to the end of a key, and each such stretch is hash-joined with the right
 //! part's rows up to the same key.
 
-use std::{io};
+use std::io;
 
-use mrjoin_engine::counters::{JoinStats};
-use mrjoin_engine::hash_join::{HashJoin};
-use mrjoin_engine::memory::{MemoryGrant};
-use mrjoin_engine::sort::{SortSpec};
-use mrjoin_formats::format::{ScanContext};
-use mrjoin_formats::options::{KeyOptions};
+use mrjoin_engine::counters::JoinStats;
+use mrjoin_engine::hash_join::HashJoin;
+use mrjoin_engine::memory::MemoryGrant;
+use mrjoin_engine::sort::SortSpec;
+use mrjoin_formats::format::ScanContext;
+use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::prepared::{Bound, Lines, PartReader, Placement};
-use mrjoin_formats::split::{Split};
-use mrjoin_formats::text::feed::{TextInput};
-use mrjoin_formats::text::layout::{Layout};
-use mrjoin_formats::text::open::{TextStream};
-use mrjoin_formats::text::parse::{ScanSpec};
-use mrjoin_formats::text::scanner::{scan_text};
-use mrjoin_rows::{Result, ensure};
-use mrjoin_rows::resources::{Resources};
-use mrjoin_rows::scan::{Scanners};
+use mrjoin_formats::split::Split;
+use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::layout::Layout;
+use mrjoin_formats::text::open::TextStream;
+use mrjoin_formats::text::parse::ScanSpec;
+use mrjoin_formats::text::scanner::scan_text;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::scan::Scanners;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::sink::{Sink};
+use mrjoin_rows::sink::Sink;
+use mrjoin_rows::{Result, ensure};
 
-use crate::bind::{BoundJob};
-use crate::plan::{Build, Join, Plan};
 use super::hash::{join_spec, probe};
 use super::share::{Share, StageStats, output_bytes, sort_spec, with_memory};
+use crate::bind::BoundJob;
+use crate::plan::{Build, Join, Plan};
 
 /// A hash table for this many bytes of rows stays in cache.
 const STRETCH_BYTES: usize = 1 << 20;

@@ -8,14 +8,14 @@ mod share;
 pub use hash::HashStage;
 pub use share::{Share, StageStats};
 
-use mrjoin_formats::format::{ScanContext};
-use mrjoin_formats::prepared::{Placement};
-use mrjoin_rows::{Result};
+use mrjoin_formats::format::ScanContext;
+use mrjoin_formats::prepared::Placement;
+use mrjoin_rows::Result;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::sink::{Sink};
+use mrjoin_rows::sink::Sink;
 
+use self::share::output_bytes;
 use crate::plan::{Build, Method, Operator, Plan, Stage};
-use self::share::{output_bytes};
 
 /// Writes the rows that `stage` makes of `share` to `sink`, and finishes that.
 pub fn run_stage(

@@ -1,22 +1,22 @@
 //! Turns rows into the lines of prepared parts.
 
-use mrjoin_engine::counters::{Counters};
-use mrjoin_engine::memory::{MemoryGrant};
+use mrjoin_engine::counters::Counters;
+use mrjoin_engine::memory::MemoryGrant;
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
 use mrjoin_engine::sort::{Consumer, SortSpec};
-use mrjoin_formats::format::{ScanContext};
-use mrjoin_formats::prepared::{push_lines};
-use mrjoin_formats::text::parse::{ScanSpec};
-use mrjoin_rows::{Result};
-use mrjoin_rows::batch::{Batch};
+use mrjoin_formats::format::ScanContext;
+use mrjoin_formats::prepared::push_lines;
+use mrjoin_formats::text::parse::ScanSpec;
+use mrjoin_rows::Result;
+use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::{Buffer, Piece};
-use mrjoin_rows::counts::{RowCounts};
-use mrjoin_rows::resources::{Resources};
+use mrjoin_rows::counts::RowCounts;
+use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::{Scanners, scan_in_parallel};
-use mrjoin_rows::sink::{Sink};
+use mrjoin_rows::sink::Sink;
 
-use crate::plan::{Plan, Prepare};
 use super::share::{Share, StageStats, sort_spec, with_memory};
+use crate::plan::{Plan, Prepare};
 
 /// A sink with parts gets each part's lines in key order. Any other gets them as they come, for a
 /// shuffle to partition and sort.
@@ -66,7 +66,12 @@ fn feed(
     destination: &Destination,
     resources: &Resources,
 ) -> Result<RowCounts> {
-    let equip = |consumer| (consumer, OutputBuffer::new(destination, resources.block_size * 8).stopped_by(&resources.cancel));
+    let equip = |consumer| {
+        (
+            consumer,
+            OutputBuffer::new(destination, resources.block_size * 8).stopped_by(&resources.cancel),
+        )
+    };
     let mut workers: Vec<_> = consumers.iter_mut().map(equip).collect();
     scan_in_parallel(rows, &mut workers, &resources.cancel, |(consumer, buffer), scanner, turn| {
         let mut out = RowWriter::new(destination, buffer, turn);

@@ -1,19 +1,19 @@
 //! Stops a join whose keys differ in a way that only the user can judge.
 
-use std::borrow::{Cow};
+use std::borrow::Cow;
 
-use bstr::{ByteSlice};
-use mrjoin_formats::options::{KeyOptions};
-use mrjoin_formats::text::key::{without_leading_zeros};
+use bstr::ByteSlice;
+use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::text::key::number::{Point, without_zero_fraction};
-use mrjoin_formats::text::key::sample::{Column};
-use mrjoin_rows::{Result, bail, ensure};
+use mrjoin_formats::text::key::sample::Column;
+use mrjoin_formats::text::key::without_leading_zeros;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::{excerpt};
+use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::{Result, bail, ensure};
 
-use crate::spelling::{essence};
-use super::{Comparison};
-use super::overlap::{Overlap};
+use super::Comparison;
+use super::overlap::Overlap;
+use crate::spelling::essence;
 
 /// A spreadsheet shows a number of more digits with an exponent, and saves what it shows.
 const SHOWN_DIGITS: usize = 11;

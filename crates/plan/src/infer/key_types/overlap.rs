@@ -1,11 +1,11 @@
 //! Counts the keys that two samples share as written, and only once they are folded.
 
-use std::borrow::{Cow};
+use std::borrow::Cow;
 
-use foldhash::{HashMap};
-use mrjoin_formats::text::key::sample::{Column};
+use foldhash::HashMap;
+use mrjoin_formats::text::key::sample::Column;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::{excerpt};
+use mrjoin_rows::strings::excerpt;
 
 /// How the sides' keys compare once they have been folded.
 #[derive(Default)]
