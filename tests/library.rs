@@ -42,7 +42,8 @@ fn a_query_gives_its_rows_and_a_report_under_each_runner() {
     let sandbox = tables();
     for runner in [Runner::Local, Runner::Sort] {
         let (query, mut rows) = (left_join(&sandbox, "cities.csv", "weather.csv"), Vec::new());
-        let report = mrjoin::run(&query, Output::writer(&mut rows), &under(runner)).unwrap();
+        let options = Options { strategy: Strategy::Reduce, ..under(runner) };
+        let report = mrjoin::run(&query, Output::writer(&mut rows), &options).unwrap();
         assert_eq!(sorted_lines(rows), sorted_lines(JOINED));
         let fates: Vec<_> =
             report.inputs.iter().map(|it| (it.counts.matched, it.counts.unmatched)).collect();

@@ -80,7 +80,7 @@ fn odd_paths_and_values_arrive_intact() {
     let stage = Stage::new();
     let name = r#"d="a b,\$x'\"北京[1]%20"; t="t m'p北""#;
     stage
-        .run(&format!(r#"{name}; mkdir -p "up/$d" "$t"; cp ?.csv "up/$d"; ln -s $(which mrjoin {{station,record}}-mapper join-reducer) "$t"; hadoop fs -put up $H"#))
+        .run(&format!(r#"{name}; mkdir -p "up/$d" "$t"; cp ?.csv "up/$d"; ln -s $(which mrjoin) "$t"; hadoop fs -put up $H"#))
         .succeeds();
     let flags = r#"--how right --format text --fill "$d""#;
     let expected = stage.run(&format!("{name}; mrjoin join s.csv r.csv {flags}")).rows();

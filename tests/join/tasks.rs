@@ -109,7 +109,7 @@ fn a_broadcast_task_refuses_what_it_cannot_know() {
     let sandbox = Sandbox::with_sides("1,a\n", "1,x\n");
     let task = format!("{MAP} mapreduce_job_reduces=0 record-mapper --stations S < R");
     for how in ["left", "full", "left-semi", "left-anti"] {
-        sandbox.run(&format!("{task} --how {how}")).fails_naming(&["cannot be a broadcast join"]);
+        sandbox.run(&format!("{task} --how {how}")).fails_naming(&["cannot broadcast", how]);
     }
     assert!(!sandbox.run(&task).succeeds().stderr.contains_str("Stations matched"));
 }

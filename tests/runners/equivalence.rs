@@ -136,11 +136,7 @@ fn directories_codecs_and_odd_names_are_read() {
 fn programs_and_temporary_files_may_be_anywhere() {
     let sandbox = with_tables();
     let odd = "'my programs, #1'";
-    sandbox
-        .run(&format!(
-            "mkdir {odd}; ln -s $(which mrjoin {{station,record}}-mapper join-reducer) {odd}"
-        ))
-        .succeeds();
+    sandbox.run(&format!("mkdir {odd}; ln -s $(which mrjoin) {odd}")).succeeds();
     for way in ways(&["reduce", "merge"]) {
         let join =
             format!("MRJOIN_TASK_BINARIES={odd} mrjoin join s.csv r.csv --temp-dir {odd} {way}");

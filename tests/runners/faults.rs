@@ -70,12 +70,11 @@ fn rejected_rows_appear_once_and_the_limit_is_for_the_whole_job() {
 #[test]
 fn a_killed_program_fails_the_job() {
     let sandbox = with_tables();
-    for victim in ["station-mapper", "record-mapper", "join-reducer"] {
+    for is_map in [true, false] {
+        let is_spared = format!("[[ $mapreduce_task_ismap != {is_map} ]]");
         wrap_programs(
             &sandbox,
-            &format!(
-                "[[ $program == {victim} ]] || {{ real; exit; }}\nreal | head -c 99; kill -KILL $$"
-            ),
+            &format!("if {is_spared}; then real; exit; fi\nreal | head -c 99; kill -KILL $$"),
         );
         let command = format!("MRJOIN_TASK_BINARIES=wrapped {JOIN} s.csv r.csv --strategy reduce");
         assert_harmless_failure(&sandbox, &command, &["failed"]);

@@ -68,7 +68,7 @@ fn a_failure_shows_the_tasks_own_message_and_no_trace() {
     let sandbox = with_hadoop(FAIL);
     for (log, cause) in [
         (
-            "log4j:WARN noise\nrecord-mapper: r.csv, line 9: it has 1 column\n",
+            "log4j:WARN noise\nmrjoin: r.csv, line 9: it has 1 column\n",
             "r.csv, line 9: it has 1 column",
         ),
         (
@@ -155,8 +155,8 @@ fn no_two_shipped_files_have_one_name() {
     let sandbox = with_hadoop(RUN_IN_HARNESS);
     sandbox.write("r.csv", "1,x\n2,y\n");
     sandbox.write("dt=1/000000_0", "1,a\n").write("_c0=2/000000_0", "2,b\n");
-    sandbox.write("dt=1/mrjoin", "1,a\n").write("dt=1/1-job.json", "2,b\n");
-    for stations in ["{dt=1,_c0=2}/000000_0", "dt=1/{mrjoin,1-job.json}"] {
+    sandbox.write("dt=1/mrjoin", "1,a\n").write("dt=1/1-task.json", "2,b\n");
+    for stations in ["{dt=1,_c0=2}/000000_0", "dt=1/{mrjoin,1-task.json}"] {
         for way in ["broadcast --io direct", "broadcast --io streaming", "reduce --io streaming"] {
             let join = JOIN.replace("s.csv", &format!("'{stations}'"));
             let outcome =
