@@ -10,7 +10,7 @@ use mrjoin_formats::text::feed::TextInput;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::options::InferMode;
 use mrjoin_formats::text::rejects::Rejects;
-use mrjoin_mapreduce::mapper::Mapper;
+use mrjoin_mapreduce::mapper::{LineFormat, Mapper, Shuffle};
 use mrjoin_mapreduce::reducer::Reducer;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::output::Headed;
@@ -65,8 +65,8 @@ impl<'a> Join<'a> {
         let layouts = Sides::try_new(|side| {
             let (options, origin) = (&flags.layouts[side], Origin::file(side));
             let encoding = options.encoding.as_deref();
-            options
-                .settle(&mut TextStream::new(files[side], origin, encoding, flags.detects)?, unsaid)
+            let open = if flags.detects { TextStream::detecting_utf16 } else { TextStream::new };
+            options.infer_layout(&mut open(files[side], origin, encoding)?, unsaid)
         })?;
         let mut job = Job::new(layouts, flags.key_options.clone(), flags.output_options.clone())?;
         job.max_bad_rows = flags.max_bad_rows;
@@ -76,7 +76,7 @@ impl<'a> Join<'a> {
     fn feed(&self, side: Side) -> Result<TextInput<'a>> {
         let layout = &self.job.layouts[side];
         let encoding = layout.encoding.as_deref();
-        let input = TextStream::new(self.files[side], Origin::file(side), encoding, false)?;
+        let input = TextStream::new(self.files[side], Origin::file(side), encoding)?;
         Ok(TextInput::of_one(layout, input))
     }
 
@@ -100,8 +100,20 @@ impl<'a> Join<'a> {
         let (mut mapped, mut counters) = (Vec::new(), Counters::default());
         for side in Side::BOTH {
             let rejects = Rejects::uncollected(self.job.max_bad_rows);
-            let mapper = Mapper::for_job(&self.job, side, buckets, None);
-            counters += mapper.run(self.feed(side)?, &mut mapped, &rejects, resources)?;
+            let mapper = Mapper {
+                input: mrjoin_plan::bind::BoundInput::of_job(&self.job, side)?,
+                lines: buckets.map_or(LineFormat::Plain, |buckets| LineFormat::Packed { buckets }),
+                shuffle: Shuffle::Pipe,
+            };
+            let scan = |spec| {
+                mrjoin_formats::text::scanner::scan_text(
+                    self.feed(side)?,
+                    spec,
+                    &rejects,
+                    resources,
+                )
+            };
+            counters.sides[side] = mapper.run(scan, &mut mapped, rejects.limit(), resources)?;
         }
         assert!(!mapped.contains(&b'\r'), "Hadoop would end a line at this CR");
         let mut lines: Vec<_> = mapped.lines_with_terminator().collect();

@@ -13,10 +13,12 @@ use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
 use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_formats::text::scanner::scan_text;
 use mrjoin_mapreduce::counters::report_counters;
-use mrjoin_mapreduce::mapper::{DEFAULT_BUCKETS, Mapper};
+use mrjoin_mapreduce::mapper::{DEFAULT_BUCKETS, LineFormat, Mapper, Shuffle};
 use mrjoin_mapreduce::output::ThroughHadoop;
 use mrjoin_mapreduce::wire::{MAX_BUCKETS, failure_line};
+use mrjoin_plan::bind::BoundInput;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::plan::Plan;
 use mrjoin_plan::run::{Output, Run};
@@ -170,20 +172,20 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
     }
 
     fn open(&self, stdin: Stdin, side: Side) -> Result<(TextStream<'static>, Layout)> {
-        let origin = self.task.as_ref().map_or(Origin::file("stdin"), |task| Origin {
-            lacks_returns: task.setting("textinputformat.record.delimiter").is_none(),
-            ..Origin::split(printable(task.input_file().unwrap_or("stdin")), task.split_start())
+        let origin = self.task.as_ref().map_or(Origin::file("stdin"), |task| {
+            let name = printable(task.input_file().unwrap_or("stdin"));
+            match task.setting("textinputformat.record.delimiter") {
+                Some(_) => Origin::split(name, task.split_start()),
+                None => Origin::split_without_returns(name, task.split_start()),
+            }
         });
         if let Some(job) = &self.job {
             let layout = job.layouts[side].clone();
-            return Ok((
-                TextStream::new(stdin, origin, layout.encoding.as_deref(), false)?,
-                layout,
-            ));
+            return Ok((TextStream::new(stdin, origin, layout.encoding.as_deref())?, layout));
         }
         let options = self.options(side);
-        let mut input = TextStream::new(stdin, origin, options.encoding.as_deref(), false)?;
-        let layout = options.settle(&mut input, InferMode::Default)?;
+        let mut input = TextStream::new(stdin, origin, options.encoding.as_deref())?;
+        let layout = options.infer_layout(&mut input, InferMode::Default)?;
         Ok((input, layout))
     }
 
@@ -218,25 +220,25 @@ impl<'a, const SIDED: bool> Mapping<'a, SIDED> {
         let (stdin, rejects) = (Stdin::open()?, self.rejects(&[])?);
         let _heartbeat = self.task.as_ref().map(|_| heartbeat(&stdin));
         let (input, layout) = self.open(stdin, side)?;
-        let (buckets, reducers) =
-            (self.flags.pack.map(|count| count as usize), self.task.as_ref().map(Task::reducers));
-        let mapper = match &self.job {
-            Some(job) => Mapper::for_job(job, side, buckets, reducers),
-            None => Mapper {
-                side,
-                layout: &layout,
-                key_options: &key_options,
-                buckets,
-                job: None,
-                reducers,
+        let mapper = Mapper {
+            input: match &self.job {
+                Some(job) => BoundInput::of_job(job, side)?,
+                None => BoundInput::new(side, &layout, &key_options)?,
+            },
+            lines: match self.flags.pack {
+                Some(count) => LineFormat::Packed { buckets: count as usize },
+                None => LineFormat::Plain,
+            },
+            shuffle: match &self.task {
+                Some(task) => Shuffle::Framework { reducers: task.reducers() },
+                None => Shuffle::Pipe,
             },
         };
-        let counters = mapper.run(
-            TextInput::of_one(&layout, input),
-            Stdout::open()?,
-            &rejects,
-            &self.resources,
-        )?;
+        let scan =
+            |spec| scan_text(TextInput::of_one(&layout, input), spec, &rejects, &self.resources);
+        let mut counters = Counters::default();
+        counters.sides[side] =
+            mapper.run(scan, Stdout::open()?, rejects.limit(), &self.resources)?;
         self.report(side, counters, &rejects);
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use mrjoin_rows::schema::SortColumn;
 use mrjoin_rows::side::JoinKind;
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Context, Result, ensure};
@@ -88,10 +89,11 @@ impl OrderBy {
         Self { column: Selector(flag.into()), numeric, reversed }
     }
 
-    pub fn resolve(&self, right: &Layout) -> Result<usize> {
-        let ranges = right.resolve(&self.column).context("--order-by")?;
+    /// Finds the column in `layout`.
+    pub fn resolve(&self, layout: &Layout) -> Result<SortColumn> {
+        let ranges = layout.resolve(&self.column).context("--order-by")?;
         ensure!(ranges.len() == 1 && ranges[0].len() == 1, "--order-by takes one column");
-        Ok(ranges[0].start)
+        Ok(SortColumn { column: ranges[0].start, numeric: self.numeric, reversed: self.reversed })
     }
 }
 

@@ -11,7 +11,6 @@ mod hadoop;
 pub mod in_process;
 pub mod mapper;
 mod merge;
-mod narrow;
 mod options;
 pub mod output;
 mod plan;

@@ -79,12 +79,8 @@ impl Merger<'_> {
     fn add_keys(&self, side: Side, part: Part, lines: io::PipeWriter) -> Result<RowCounts> {
         let layout = &self.job.layouts[side];
         let job = keying_job(layout, &self.job.key_options, 0)?;
-        let rows = TextStream::new(
-            part.contents,
-            Origin::file(part.name),
-            layout.encoding.as_deref(),
-            false,
-        )?;
+        let rows =
+            TextStream::new(part.contents, Origin::file(part.name), layout.encoding.as_deref())?;
         let alone = Resources { threads: 1, ..self.resources.clone() };
         Ok(write_lines(&job, TextInput::of_one(layout, rows), lines, self.rejects, &alone)?
             .sides

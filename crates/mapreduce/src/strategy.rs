@@ -314,7 +314,6 @@ fn possible_hashes(job: &Job, side: Side, data: &Dataset) -> Result<Vec<KeyHash>
             part.open()?,
             Origin::file(&part.location),
             layout.encoding.as_deref(),
-            false,
         )?;
         let mut last = Vec::new();
         visit_sample(job, side, head.sample(layout)?, |key, _| {

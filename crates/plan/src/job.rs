@@ -1,4 +1,4 @@
-//! A join with every choice settled: what a job file holds.
+//! A join with every choice made: what a job file holds.
 
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::text::layout::Layout;
@@ -62,8 +62,8 @@ impl Job {
         self.sorted || self.key_options.order_by.is_some()
     }
 
-    /// An open range such as `2-` has no size in an input without rows, so such a side is excused
-    /// until it turns out to have some.
+    /// Fails unless both keys have as many parts. An open range such as `2-` has no known size in an
+    /// input without rows, so such a side passes until `has_rows` says that it has some.
     pub fn check_key_sizes(&self, has_rows: Sides<bool>) -> Result<()> {
         let parts = Sides::try_new(|side| Ok(self.layouts[side].key_columns()?.len()))?;
         let is_excused = |side| self.layouts[side].width.is_none() && !has_rows[side];
@@ -76,12 +76,13 @@ impl Job {
         Ok(())
     }
 
-    /// A key that matches by value on one side would miss its own spelling on the other.
+    /// Fails if the sides could make different keys from the same cell, as they do when only one
+    /// of them matches by value. A side without rows has no keys to disagree about.
     pub fn check_key_types(&self) -> Result<()> {
         let Sides { left, right } = &self.layouts;
-        let parts = left.key_types.iter().zip(&right.key_types);
+        let mut parts = left.key_types.iter().zip(&right.key_types);
         ensure!(
-            { parts }.all(|(one, other)| one.meets(other))
+            parts.all(|(one, other)| one.meets(other))
                 || left.width.is_none()
                 || right.width.is_none(),
             "the sides disagree about --key-type; give it for both"

@@ -1,6 +1,7 @@
 //! The join on one machine: settling layouts, choosing a strategy and running it on all cores.
 
 pub mod bind;
+pub mod columns;
 pub mod hints;
 pub mod job;
 mod key_types;

@@ -1,8 +1,8 @@
 //! What a finished join tells its user, under any runner.
 
 use mrjoin_engine::counters::Counters;
+use mrjoin_formats::text::dialect::Escape;
 use mrjoin_formats::text::dialect::{Dialect, Shape};
-use mrjoin_formats::text::escape::Escape;
 use mrjoin_formats::text::key::KeyType;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_rows::side::{Side, Sides};

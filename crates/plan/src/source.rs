@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicU64;
 
 use mrjoin_formats::text::blocks::{Block, Origin};
 use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::infer::{Inference, OtherNames};
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
-use mrjoin_formats::text::settle::{OtherNames, Survey};
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::{Result, ensure};
 use mrjoin_store::stdio::refuse_reading;
@@ -36,7 +36,7 @@ pub struct Source {
     is_only: bool,
     head: Vec<u8>,
     /// Absent if the layout was not read off the file.
-    survey: Option<Survey>,
+    survey: Option<Inference>,
     opener: Opener,
 }
 
@@ -67,12 +67,8 @@ impl Opener {
         if let Some(decode) = self.decoder {
             return decode(contents, name_of(input));
         }
-        TextStream::new(
-            contents,
-            Origin::file(name_of(input)),
-            self.encoding.as_deref(),
-            self.detects_utf16,
-        )
+        let open = if self.detects_utf16 { TextStream::detecting_utf16 } else { TextStream::new };
+        open(contents, Origin::file(name_of(input)), self.encoding.as_deref())
     }
 }
 
@@ -93,7 +89,7 @@ impl Source {
         let mut survey = None;
         let mut source = Self::open_with(inputs, opener, |first| {
             first.read_head(HEAD_BYTES)?;
-            let found = options.survey(first, unsaid, &OtherNames::default())?;
+            let found = options.infer(first, unsaid, &OtherNames::default())?;
             Ok(survey.insert(found).layout.clone())
         })?;
         source.survey = survey;
@@ -119,7 +115,7 @@ impl Source {
         options: &LayoutOptions,
         other: &OtherNames,
     ) -> Result<()> {
-        let survey = options.survey(&mut self.first, InferMode::FromSample, other)?;
+        let survey = options.infer(&mut self.first, InferMode::FromSample, other)?;
         self.head = self.first.sample(&survey.layout)?.to_vec();
         self.layout = self.survey.insert(survey).layout.clone();
         Ok(())
@@ -163,9 +159,7 @@ impl Source {
         let mut open = |index: usize| {
             let mut opened = match inputs.get(index) {
                 Some(input) => opener.open(input)?,
-                None => {
-                    TextStream::new(io::empty(), Origin::file("an empty directory"), None, false)?
-                }
+                None => TextStream::new(io::empty(), Origin::file("an empty directory"), None)?,
             };
             settle(&mut opened).map(|layout| (opened, layout))
         };
@@ -198,7 +192,7 @@ impl Source {
         &self.first.origin().name
     }
 
-    pub fn survey(&self) -> Option<&Survey> {
+    pub fn survey(&self) -> Option<&Inference> {
         self.survey.as_ref()
     }
 
@@ -264,7 +258,6 @@ impl Source {
                 input.open_lines(offset..offset + SPREAD_PIECE_BYTES)?,
                 Origin::split(&input.location, offset),
                 None,
-                false,
             )?,
         };
         let mut block = Block::default();

@@ -15,6 +15,7 @@ pub mod partition;
 pub mod pipeline;
 pub mod resources;
 pub mod scan;
+pub mod schema;
 pub mod side;
 pub mod sink;
 pub mod strings;

@@ -8,10 +8,11 @@ use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Context, Error, Result, bail, ensure};
 
-use super::dialect::Dialect;
-use super::escape::Escape;
+use super::dialect::{Dialect, Escape};
 use super::scan::Marks;
 
+/// How much of a stream is looked at before it is read, unless its rows are long.
+pub(crate) const HEAD_BYTES: usize = 64 << 10;
 pub const MAX_ROW_BYTES: usize = 64 << 20;
 pub const UNCLOSED_QUOTE_REMEDY: &str = "Close it, or pass --escape '\\' if a backslash escapes \
                                          quotes here, or --no-quotes if they are ordinary characters";
@@ -21,38 +22,53 @@ pub const UNCLOSED_QUOTE_REMEDY: &str = "Close it, or pass --escape '\\' if a ba
 pub struct Origin {
     /// Printable, for messages.
     pub name: Arc<str>,
-    /// Where in the file this split starts. Only offset 0 has titles and a header.
-    pub offset: u64,
-    /// Whether the stream may end before the file does.
-    pub is_split: bool,
-    /// Whether every CR has been turned into a line end on the way, as Hadoop does by default.
-    pub lacks_returns: bool,
-    /// For data rows that have already lost their titles and header: how many came before them.
-    pub rows_before: Option<u64>,
+    extent: Extent,
+}
+
+/// Which part of a file a stream is.
+#[derive(Clone, Copy, Debug)]
+enum Extent {
+    File,
+    Split { offset: u64, lacks_returns: bool },
+    Rows { rows_before: u64 },
 }
 
 impl Origin {
+    /// A whole file.
     pub fn file(name: impl ToString) -> Self {
-        Self {
-            name: name.to_string().into(),
-            offset: 0,
-            is_split: false,
-            lacks_returns: false,
-            rows_before: None,
+        Self { name: name.to_string().into(), extent: Extent::File }
+    }
+
+    /// The part of a file from byte `offset` on, which may end before the file does.
+    pub fn split(name: impl ToString, offset: u64) -> Self {
+        Self { extent: Extent::Split { offset, lacks_returns: false }, ..Self::file(name) }
+    }
+
+    /// Data rows that have lost their titles and header, and follow `rows_before` others.
+    pub fn rows(name: impl ToString, rows_before: u64) -> Self {
+        Self { extent: Extent::Rows { rows_before }, ..Self::file(name) }
+    }
+
+    /// A split in which every CR has been turned into a line end, as Hadoop does by default.
+    pub fn split_without_returns(name: impl ToString, offset: u64) -> Self {
+        Self { extent: Extent::Split { offset, lacks_returns: true }, ..Self::file(name) }
+    }
+
+    /// Where a split starts in its file, and 0 for any other stream.
+    pub fn offset(&self) -> u64 {
+        match self.extent {
+            Extent::Split { offset, .. } => offset,
+            Extent::File | Extent::Rows { .. } => 0,
         }
     }
 
-    pub fn split(name: impl ToString, offset: u64) -> Self {
-        Self { offset, is_split: true, ..Self::file(name) }
-    }
-
-    pub fn rows(name: impl ToString, rows_before: u64) -> Self {
-        Self { rows_before: Some(rows_before), ..Self::file(name) }
+    pub fn is_split(&self) -> bool {
+        matches!(self.extent, Extent::Split { .. })
     }
 
     /// Whether the stream starts as a file does, with any titles and header.
     pub fn has_head(&self) -> bool {
-        self.offset == 0 && self.rows_before.is_none()
+        matches!(self.extent, Extent::File | Extent::Split { offset: 0, .. })
     }
 }
 
@@ -90,7 +106,7 @@ impl Block {
 
     /// Marks an error in these rows as one that may come from where their file was cut.
     pub(crate) fn blame_cut(&self, error: Error) -> Error {
-        if self.origin.offset > 0 && error.kind() == mrjoin_rows::ErrorKind::Invalid {
+        if self.origin.offset() > 0 && error.kind() == mrjoin_rows::ErrorKind::Invalid {
             error.with_kind(mrjoin_rows::ErrorKind::MalformedAfterCut)
         } else {
             error
@@ -100,15 +116,17 @@ impl Block {
     /// Names the file and the line that holds the byte `at`.
     pub fn position(&self, at: usize) -> String {
         let Some(lines_before) = self.lines_before else { return self.origin.name.to_string() };
-        let lines_before = lines_before + self.origin.rows_before.unwrap_or(0);
         let line = lines_before + count_lines(&self.rows.bytes()[..at]) + 1;
-        match self.origin.offset {
-            0 => format!("{}, line {line}", self.origin.name),
-            offset => format!("{}, line {line} after byte {offset}", self.origin.name),
+        let name = &self.origin.name;
+        match self.origin.extent {
+            Extent::File | Extent::Split { offset: 0, .. } => format!("{name}, line {line}"),
+            Extent::Split { offset, .. } => format!("{name}, line {line} after byte {offset}"),
+            Extent::Rows { rows_before } => format!("{name}, line {}", rows_before + line),
         }
     }
 }
 
+/// Counts LFs, or CRs in text that has none.
 fn count_lines(bytes: &[u8]) -> u64 {
     match memchr_iter(b'\n', bytes).count() {
         0 => memchr_iter(b'\r', bytes).count() as u64,
@@ -149,18 +167,16 @@ impl<'a> BlockReader<'a> {
         Self { max_row_bytes, ..self }
     }
 
-    /// Accounts for rows that were taken off the front of the source.
+    /// Makes line numbers count the lines `taken` off the front of the source, such as a header.
     pub(crate) fn after(self, taken: &[u8]) -> Self {
         Self { lines: count_lines(taken), ..self }
     }
 
     /// The bytes that no block has held yet.
     pub fn into_rest(self) -> impl Read + Send + 'a {
-        io::Cursor::new(self.partial).chain(self.source.take(if self.exhausted {
-            0
-        } else {
-            u64::MAX
-        }))
+        // A terminal that is read again would wait for a second end of input.
+        let limit = if self.exhausted { 0 } else { u64::MAX };
+        io::Cursor::new(self.partial).chain(self.source.take(limit))
     }
 
     /// Fills `block` with about `size` bytes, or with one longer row. False at the end.
@@ -195,9 +211,9 @@ impl<'a> BlockReader<'a> {
             self.marks.keep_rows_before(end);
             block.marks = Some(std::mem::take(&mut self.marks));
         }
+        let lacks_returns = matches!(self.origin.extent, Extent::Split { lacks_returns: true, .. });
         ensure!(
-            !(self.origin.lacks_returns
-                && block.marks().is_some_and(|marks| marks.has_quoted_breaks)),
+            !(lacks_returns && block.marks().is_some_and(|marks| marks.has_quoted_breaks)),
             "{}: a quoted field holds a line break, which Hadoop alters unless the job has -D textinputformat.record.delimiter=$'\\n'",
             self.origin.name
         );
@@ -211,6 +227,7 @@ impl<'a> BlockReader<'a> {
         len
     }
 
+    /// Always fails, with the reason why the row that starts `block` has no end.
     fn refuse(&mut self, block: &Block) -> Result<()> {
         let (position, row) = (block.position(0), excerpt(block.rows.bytes()));
         let limit = self.max_row_bytes >> 20;
@@ -218,7 +235,7 @@ impl<'a> BlockReader<'a> {
         let unsplit = "must not be split: gzip it, or raise \
                        mapreduce.input.fileinputformat.split.minsize above its size";
         if !self.marks.ends_in_quotes {
-            if self.exhausted && self.origin.is_split {
+            if self.exhausted && self.origin.is_split() {
                 bail!(
                     CutInsideRow: "{position}: escaped line break at the end of the split: {row}. Such a file \
                      {unsplit}"
@@ -235,7 +252,7 @@ impl<'a> BlockReader<'a> {
         if !self.exhausted {
             bail!("{position}: unclosed quote, still open after {limit} MB: {row}. {remedy}");
         }
-        if self.origin.is_split {
+        if self.origin.is_split() {
             bail!(
                 CutInsideRow: "{position}: unclosed quote at the end of the split: {row}. {remedy}. A file with \
                  line breaks inside quotes {unsplit}"

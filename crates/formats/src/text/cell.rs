@@ -26,7 +26,7 @@ pub fn is_date(cell: &[u8]) -> bool {
     !cell.iter().all(u8::is_ascii_digit) && formats.any(|format| format.parse(cell).is_some())
 }
 
-/// The many ways in which people leave a value out. Keys know only a few of them.
+/// The many ways in which people leave a value out. Only a few of them make a key missing.
 pub fn is_missing(cell: &[u8]) -> bool {
     let spellings =
         ["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "\\n", "-", "--", "?", ".", ".."];

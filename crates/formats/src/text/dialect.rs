@@ -6,7 +6,6 @@ use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::escape::Escape;
 use super::is_default;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +45,27 @@ pub struct FixedColumn {
     pub last: usize,
 }
 
+/// Where a backslash escapes the next byte.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Escape {
+    #[default]
+    None,
+    /// `\"` and `\\` within quotes, as Spark writes them.
+    InQuotes,
+    /// Only `\"`, as R's `write.table` writes it.
+    BeforeQuotes,
+    /// Also `\t`, `\n` and the delimiter, as Hive, MySQL, PostgreSQL and `--format tsv` write them.
+    Everywhere,
+}
+
+/// Why a field has no certain value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    TextAfterQuote,
+    UnknownEscape,
+}
+
 impl Dialect {
     /// Unless `quotes` says otherwise, only commas and semicolons come with quoting.
     pub fn new(shape: Shape, quotes: Option<bool>) -> Self {
@@ -69,7 +89,7 @@ impl Dialect {
         Self { keeps_returns: false, ..Self::new(Shape::Fixed(vec![line]), None) }
     }
 
-    /// For rows that were cut from their file: no comment is left, and any CR is data.
+    /// For rows that a mapper has taken from their file: no comment is left, and any CR is data.
     pub fn of_cut_rows(&self) -> Self {
         Self { comment: None, keeps_returns: true, ..self.clone() }
     }
@@ -167,6 +187,12 @@ impl Shape {
             _ => None,
         }
     }
+}
+
+/// Whether `byte` may stand around a value without being part of it.
+#[inline(always)]
+pub fn is_padding(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
 }
 
 /// An ASCII byte as Hive, a shell, Java or our own messages spell it: `\001`, `\x01`, `\u0001`

@@ -1,24 +1,8 @@
 //! Backslash escapes.
 
 use memchr::memchr_iter;
-use serde::{Deserialize, Serialize};
 
-use super::dialect::Dialect;
-use super::fields::{Flaw, trim};
-
-/// Where a backslash escapes the next byte.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Escape {
-    #[default]
-    None,
-    /// `\"` and `\\` within quotes, as Spark writes them.
-    InQuotes,
-    /// Only `\"`, as R's `write.table` writes it.
-    BeforeQuotes,
-    /// Also `\t`, `\n` and the delimiter, as Hive, MySQL, PostgreSQL and `--format tsv` write them.
-    Everywhere,
-}
+use super::dialect::{Dialect, Escape, Flaw, is_padding};
 
 /// The value of a field in a dialect with escapes, and what is wrong with it.
 pub(crate) fn read(field: &[u8], dialect: &Dialect) -> (Vec<u8>, Option<Flaw>) {
@@ -33,7 +17,9 @@ pub(crate) fn read(field: &[u8], dialect: &Dialect) -> (Vec<u8>, Option<Flaw>) {
             [] => return (value, flaw),
             [b'\\', code, after @ ..] if let Some(byte) = meaning(*code, dialect) => (byte, after),
             [b'"', b'"', after @ ..] if is_quoted => (b'"', after),
-            [b'"', after @ ..] if is_quoted && trim(after).is_empty() => return (value, flaw),
+            [b'"', after @ ..] if is_quoted && after.iter().copied().all(is_padding) => {
+                return (value, flaw);
+            }
             [b'"', after @ ..] if is_quoted => {
                 value.extend(after);
                 return (value, Some(Flaw::TextAfterQuote));

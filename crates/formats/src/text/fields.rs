@@ -7,25 +7,20 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use memchr::memchr;
 use mrjoin_rows::bytes::Span;
 
-use super::dialect::{Dialect, FixedColumn, Shape};
-use super::escape::{self, Escape};
+use super::dialect::{Dialect, Escape, FixedColumn, Flaw, Shape, is_padding};
+use super::escape;
 use super::scan::{BOM, Marks, WINDOW};
 
+/// Divides the rows of one dialect into fields.
+#[derive(Clone)]
 pub struct Splitter {
     dialect: Dialect,
     /// What the rows were converted from: fixed-width positions count the bytes of the file.
     source: Option<&'static Encoding>,
-    /// A row with this many fields is filled up to the range's end with empty ones.
+    /// A row whose number of fields is in this range is filled up to its end with empty ones.
     padded: Range<usize>,
-    /// Whether fields need more than cutting.
+    /// Whether leading spaces must be dropped or rows padded, once the fields have been cut.
     adjusts: bool,
-}
-
-/// Why a field has no certain value.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Flaw {
-    TextAfterQuote,
-    UnknownEscape,
 }
 
 impl Splitter {
@@ -33,7 +28,10 @@ impl Splitter {
         Self { dialect: dialect.clone(), source, padded: 0..0, adjusts: dialect.skips_spaces }
     }
 
-    pub(crate) fn padding(self, padded: Range<usize>) -> Self {
+    /// Fills rows of at least `from` fields up to `width` with empty ones.
+    pub(crate) fn padding(self, from: Option<usize>, width: Option<usize>) -> Self {
+        let width = width.unwrap_or(0);
+        let padded = from.unwrap_or(width)..width;
         Self { adjusts: self.adjusts || !padded.is_empty(), padded, ..self }
     }
 
@@ -85,9 +83,11 @@ impl Splitter {
 
     #[inline(never)]
     fn adjust(&self, block: &[u8], row: Span, limit: usize, fields: &mut Vec<Span>) {
-        for field in fields.iter_mut().take_while(|_| self.dialect.skips_spaces) {
-            let spaces = field.of(block).iter().take_while(|&&byte| byte == b' ').count();
-            *field = Span::new(field.start() + spaces, field.end());
+        if self.dialect.skips_spaces {
+            for field in fields.iter_mut() {
+                let spaces = field.of(block).iter().take_while(|&&byte| byte == b' ').count();
+                *field = Span::new(field.start() + spaces, field.end());
+            }
         }
         if self.padded.contains(&fields.len()) {
             fields.resize(self.padded.end.min(limit), Span::new(row.end(), row.end()));
@@ -122,10 +122,12 @@ impl Splitter {
 
     /// What a field holds, once its quotes and escapes are removed.
     pub fn value<'a>(&self, field: &'a [u8]) -> Cow<'a, [u8]> {
-        match self.dialect.quotes {
-            _ if self.has_escapes(field) => escape::read(field, &self.dialect).0.into(),
-            true => unquote(field),
-            false => field.into(),
+        if self.has_escapes(field) {
+            escape::read(field, &self.dialect).0.into()
+        } else if self.dialect.quotes {
+            unquote(field)
+        } else {
+            field.into()
         }
     }
 
@@ -143,6 +145,7 @@ impl Splitter {
     }
 }
 
+/// Calls `more` with each field of `row`, until it returns false.
 #[inline(always)]
 fn each_field(marks: &Marks, row: Span, delimiter_len: usize, mut more: impl FnMut(Span) -> bool) {
     let (mut start, mut at) = (row.start(), row.start());
@@ -175,6 +178,7 @@ fn split_fixed(
     }));
 }
 
+/// Splits a fixed-width row that is now UTF-8, by positions that count bytes of `source`.
 #[cold]
 fn split_converted(
     block: &[u8],
@@ -187,19 +191,15 @@ fn split_converted(
     let mut converted_offsets = Vec::with_capacity(text.len());
     for (at, character) in text.char_indices() {
         // ASCII takes one position in UTF-16 too, so there a position is a code unit.
-        let width = match source == UTF_16LE || source == UTF_16BE {
-            true => character.len_utf16(),
-            false => source.encode(&text[at..at + character.len_utf8()]).0.len(),
+        let width = if source == UTF_16LE || source == UTF_16BE {
+            character.len_utf16()
+        } else {
+            source.encode(&text[at..at + character.len_utf8()]).0.len()
         };
         converted_offsets.extend(std::iter::repeat_n(at, width));
     }
     let position = |offset| converted_offsets.get(offset).copied().unwrap_or(row.len());
     split_fixed(block, row, columns, position, fields);
-}
-
-#[inline(always)]
-pub fn is_padding(byte: u8) -> bool {
-    byte == b' ' || byte == b'\t'
 }
 
 #[inline(always)]
@@ -224,7 +224,7 @@ pub fn trim(bytes: &[u8]) -> &[u8] {
     trim_span(bytes, Span::new(0, bytes.len())).of(bytes)
 }
 
-/// Removes every leading mark, so that a row reads the same when it is read a second time.
+/// Removes every leading byte-order mark, so that a reducer reads the row as the mapper did.
 #[inline(always)]
 pub fn without_bom(block: &[u8], mut row: Span) -> Span {
     while row.of(block).starts_with(BOM) {
@@ -262,6 +262,8 @@ fn closes_cleanly(field: &[u8]) -> bool {
 
 /// Whether the quotes within a quoted field all stand in pairs.
 pub fn doubles_its_quotes(inner: &[u8]) -> bool {
+    // A fold without branches. `is_odd` is true after the first quote of a pair, and `is_broken`
+    // once anything but a quote has followed one.
     let step = |(is_odd, is_broken): (bool, bool), &byte: &u8| {
         (!is_odd & (byte == b'"'), is_broken | (is_odd & (byte != b'"')))
     };

@@ -1,7 +1,12 @@
-//! Everything needed to read one side, settled so that any split can be read alone.
+//! Everything needed to read one side, so that any split of it can be read alone.
+//!
+//! This is the form that job files, manifests and notices store, with columns as the user named
+//! them. [`Layout::schema`] resolves those for the code that reads rows.
 
 use std::ops::Range;
 
+use encoding_rs::Encoding;
+use mrjoin_rows::schema::{OPEN, Schema, last_required};
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -11,14 +16,14 @@ use super::dialect::{Dialect, Shape};
 use super::fields::Splitter;
 use super::is_default;
 use super::key::KeyType;
-use super::select::{MAX_COLUMNS, OPEN, Selector};
+use super::select::{MAX_COLUMNS, Selector, list};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Layout {
     pub dialect: Dialect,
     pub key: Selector,
-    /// What is carried to the output, where that is not the side's default.
+    /// The columns for the output, unless they are the default ones.
     pub columns: Option<Selector>,
     pub encoding: Option<String>,
     /// Lines above each file's header or data.
@@ -49,17 +54,21 @@ pub struct Layout {
     pub guesses: Guesses,
 }
 
-/// What a sample suggested but could not prove. A row that speaks against it stops the join.
+/// What a sample suggested but could not prove. A row that contradicts a guess stops the join.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Guesses {
+    /// Quotes are taken as data only because the sample had none.
     pub has_no_quoting: bool,
+    /// Backslashes are taken as data only because the sample had none.
     pub has_no_escapes: bool,
+    /// Lines that start with `#` are taken as comments because those of the sample looked so.
     pub has_comments: bool,
     pub disputes: Vec<Dispute>,
 }
 
-/// A title or header of the other side, which is data after all if this side has its key.
+/// A row that the other side skipped as a title or a header. If this side turns out to have its
+/// key, that row was probably data, and the join stops with `message`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Dispute {
@@ -97,14 +106,25 @@ impl Layout {
         if let (Some(names), Some(width)) = (self.names(), self.width) {
             ensure!(names.len() == width, "{} column names for {width} columns", names.len());
         }
-        let parts = self.key_columns()?.len();
+        let parts = self.schema()?.key.len();
         ensure!(
             self.guesses.disputes.iter().all(|dispute| dispute.key.len() == parts),
             "a disputed key does not have the key's {parts} parts"
         );
-        self.selected_columns().map(drop)
+        Ok(())
     }
 
+    /// Resolves the key and the selection. The schema has no order, since a layout holds none.
+    pub fn schema(&self) -> Result<Schema> {
+        let key = self.key_columns()?;
+        let selected = match &self.columns {
+            Some(columns) => Some(self.resolve(columns).context("--columns")?),
+            None => None,
+        };
+        Ok(Schema { names: self.names(), width: self.width, key, selected, order: None })
+    }
+
+    /// What the columns are called, if the file or the flags say.
     pub fn names(&self) -> Option<Vec<Text>> {
         match &self.dialect.shape {
             Shape::Fixed(columns) => {
@@ -118,20 +138,12 @@ impl Layout {
         self.key_types.get(part).unwrap_or(&KeyType::Words)
     }
 
-    /// Whether a row's width says nothing about it: no name or selection speaks of its columns.
-    pub fn may_be_ragged(&self) -> bool {
-        self.is_lenient
-            || self.width.is_none()
-            || (self.names().is_none() && self.columns.is_none())
+    /// Whether some part of the key matches by value, as a number or a date.
+    pub fn has_key_by_value(&self) -> bool {
+        self.key_types.iter().any(KeyType::is_by_value)
     }
 
-    /// For rows made of `width` of this layout's columns, with the key and the selection among them.
-    pub fn narrowed(&self, width: usize, key: Selector, columns: Option<Selector>) -> Self {
-        let (header, given_names, pads_from) = (None, None, None);
-        Self { key, columns, width: Some(width), header, given_names, pads_from, ..self.clone() }
-    }
-
-    pub fn resolve(&self, selector: &Selector) -> Result<Vec<Range<usize>>> {
+    pub(crate) fn resolve(&self, selector: &Selector) -> Result<Vec<Range<usize>>> {
         let names = self.names();
         let ranges = selector.resolve(names.as_deref().unwrap_or_default())?;
         let count = ranges.iter().map(|range| self.close(range).len()).sum::<usize>();
@@ -143,37 +155,33 @@ impl Layout {
                 "no column {}; the {} columns are {}",
                 last + 1,
                 names.len(),
-                crate::text::select::list(&names)
+                list(&names)
             );
         }
         Ok(ranges)
     }
 
     /// Ends an open range at the table's width.
-    pub fn close(&self, range: &Range<usize>) -> Range<usize> {
+    fn close(&self, range: &Range<usize>) -> Range<usize> {
         match range.end {
             OPEN => range.start..self.width.unwrap_or(0).max(range.start + 1),
             _ => range.clone(),
         }
     }
 
+    /// The key of a layout that may still change. Code that reads rows uses [`Self::schema`].
     pub fn key_columns(&self) -> Result<Vec<usize>> {
         let ranges = self.resolve(&self.key).context("--key")?;
         Ok(ranges.iter().flat_map(|range| self.close(range)).collect())
     }
 
-    pub fn selected_columns(&self) -> Result<Option<Vec<Range<usize>>>> {
-        self.columns.as_ref().map(|columns| self.resolve(columns).context("--columns")).transpose()
+    /// The encoding that rows are converted from, if they are not read as they stand.
+    pub(crate) fn source_encoding(&self) -> Result<Option<&'static Encoding>> {
+        self.encoding.as_deref().map(encoding_for).transpose()
     }
 
     pub fn splitter(&self) -> Result<Splitter> {
-        let source = self.encoding.as_deref().map(encoding_for).transpose()?;
-        let width = self.width.unwrap_or(0);
-        Ok(Splitter::new(&self.dialect, source).padding(self.pads_from.unwrap_or(width)..width))
+        let splitter = Splitter::new(&self.dialect, self.source_encoding()?);
+        Ok(splitter.padding(self.pads_from, self.width))
     }
-}
-
-/// The last column of `range` that every row must have.
-pub fn last_required(range: &Range<usize>) -> usize {
-    if range.end == OPEN { range.start } else { range.end - 1 }
 }

@@ -1,16 +1,18 @@
-//! Bytes to rows and fields: blocks, dialects, headers and layouts.
+//! Delimited and fixed-width text.
 //!
-//! An input is [`open`]ed, its head is used to [`settle`] a [`layout`], and the rest is read in
-//! [`blocks`] of whole rows that [`scan`] marks for splitting into [`fields`]. [`key`] says which
-//! cells are the same key.
+//! An input is [`open`]ed, and its head is used to [`infer`] a [`layout`]. The rest is read in
+//! [`blocks`] of whole rows, in which [`scan`] finds the ends of rows and [`fields`]. A [`scanner`]
+//! on each thread [`parse`]s its blocks into batches. [`key`] says which cells are the same key,
+//! and [`output`] how cells are written.
 
 pub mod blocks;
 pub mod cell;
 pub mod decode;
 pub mod dialect;
 pub mod escape;
-pub mod feed;
 pub mod fields;
+pub mod infer;
+pub mod input;
 pub mod key;
 pub mod layout;
 pub mod open;
@@ -22,13 +24,13 @@ pub mod reorder;
 pub mod scan;
 pub mod scanner;
 pub mod select;
-pub mod settle;
 mod signature;
-mod sniff;
+mod spec;
 
 pub use decode::encoding_for;
+pub use input as feed;
 
-/// Job files and manifests leave out what is as usual.
+/// Job files and manifests leave out the fields that have their default values.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

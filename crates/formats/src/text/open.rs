@@ -9,17 +9,16 @@ use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Context, Result, bail, ensure};
 
-use super::blocks::{BlockReader, MAX_ROW_BYTES, Origin, fill, whole_rows};
+use super::blocks::{BlockReader, HEAD_BYTES, MAX_ROW_BYTES, Origin, fill, whole_rows};
 use super::decode::{Decoded, encoding_for};
 use super::dialect::Dialect;
 use super::fields::Splitter;
+use super::infer::dialect::other_delimiter;
 use super::layout::Layout;
 use super::reorder::{Reordered, column_order};
 use super::scan::{BOM, Marks};
 use super::select::list;
-use super::{signature, sniff};
-
-pub(crate) const HEAD_BYTES: usize = 64 << 10;
+use super::signature;
 
 /// A stream whose first bytes can be looked at before it is read.
 pub struct TextStream<'a> {
@@ -31,47 +30,68 @@ pub struct TextStream<'a> {
 }
 
 impl<'a> TextStream<'a> {
-    /// With `detect_utf16`, a UTF-16 byte-order mark stands in for `encoding`.
+    /// Opens `source`, which is converted from `encoding` if there is one.
     pub fn new(
         source: impl Read + Send + 'a,
         origin: Origin,
         encoding: Option<&str>,
-        detect_utf16: bool,
+    ) -> Result<Self> {
+        Self::unconverted(Box::new(source), origin, encoding)?.into_utf8()
+    }
+
+    /// As [`Self::new`], but a UTF-16 byte-order mark overrules `encoding`.
+    pub fn detecting_utf16(
+        source: impl Read + Send + 'a,
+        origin: Origin,
+        encoding: Option<&str>,
+    ) -> Result<Self> {
+        let mut stream = Self::unconverted(Box::new(source), origin, encoding)?;
+        if Encoding::for_bom(stream.head.bytes()).is_some_and(|(_, len)| len == 2) {
+            stream.encoding = Some("utf-16".to_owned());
+        }
+        stream.into_utf8()
+    }
+
+    fn unconverted(
+        source: Box<dyn Read + Send + 'a>,
+        origin: Origin,
+        encoding: Option<&str>,
     ) -> Result<Self> {
         let encoding = encoding.map(str::to_owned);
-        let head = Buffer::default();
-        let mut raw = Self { source: Box::new(source), origin, head, complete: false, encoding };
-        raw.fill_head(HEAD_BYTES)?;
-        if detect_utf16 && Encoding::for_bom(raw.head.bytes()).is_some_and(|(_, len)| len == 2) {
-            raw.encoding = Some("utf-16".to_owned());
-        }
-        let mut encoding = raw.encoding.as_deref().map(encoding_for).transpose()?;
-        // A mark overrules the flag, which may be meant for the other side.
-        if encoding.is_some_and(|it| it != UTF_8) && raw.head.bytes().starts_with(BOM) {
+        let mut stream =
+            Self { source, origin, head: Buffer::default(), complete: false, encoding };
+        stream.fill_head(HEAD_BYTES)?;
+        Ok(stream)
+    }
+
+    /// Refuses a stream that is not text in the expected encoding, and starts converting it.
+    fn into_utf8(mut self) -> Result<Self> {
+        let mut encoding = self.encoding.as_deref().map(encoding_for).transpose()?;
+        // A UTF-8 byte-order mark overrules the flag, which may be meant for the other side.
+        if encoding.is_some_and(|it| it != UTF_8) && self.head.bytes().starts_with(BOM) {
             ensure!(
-                !raw.origin.is_split,
+                !self.origin.is_split(),
                 "{}: a byte-order mark says that this is UTF-8, which later splits cannot know; \
                  give --encoding only for the files that have it",
-                raw.origin.name
+                self.origin.name
             );
-            (encoding, raw.encoding) = (Some(UTF_8), Some("utf-8".to_owned()));
+            (encoding, self.encoding) = (Some(UTF_8), Some("utf-8".to_owned()));
         }
         let expects_utf16 = encoding.is_some_and(|it| it == UTF_16LE || it == UTF_16BE);
-        if raw.origin.has_head() {
-            signature::check(raw.head.bytes(), expects_utf16).context(raw.origin.name.clone())?;
+        if self.origin.has_head() {
+            signature::check(self.head.bytes(), expects_utf16).context(self.origin.name.clone())?;
         }
         ensure!(
-            !(expects_utf16 && raw.origin.is_split),
+            !(expects_utf16 && self.origin.is_split()),
             "{}: Hadoop cuts UTF-16 inside characters; convert the file to UTF-8",
-            raw.origin.name
+            self.origin.name
         );
-        let mut text = raw;
         if let Some(encoding) = encoding {
-            let source = Box::new(Decoded::new(text.remainder(0), encoding));
-            text = Self { source, head: Buffer::default(), complete: false, ..text };
+            self.source = Box::new(Decoded::new(self.remainder(0), encoding));
+            self.complete = false;
         }
-        text.read_head(HEAD_BYTES)?;
-        Ok(text)
+        self.read_head(HEAD_BYTES)?;
+        Ok(self)
     }
 
     pub fn origin(&self) -> &Origin {
@@ -96,7 +116,7 @@ impl<'a> TextStream<'a> {
         Ok(())
     }
 
-    /// Adds no line end, so it also suits bytes that have yet to be converted.
+    /// As [`Self::read_head`], but adds no line end, which would corrupt UTF-16.
     fn fill_head(&mut self, len: usize) -> Result<()> {
         if !self.complete {
             self.complete = fill(&mut self.source, &mut self.head, len)
@@ -148,11 +168,12 @@ impl<'a> TextStream<'a> {
     /// The data rows, and how many title, blank and header lines stood before them.
     pub fn into_rows(mut self, layout: &Layout) -> Result<(BlockReader<'a>, u64)> {
         let Start { at, skipped, order } = self.data_start(layout)?;
-        // The layout may have been settled on another file. A later split may start inside quotes.
+        // The layout may have been inferred from another file, so check the delimiter. A later split
+        // cannot be checked, since it may start inside quotes.
         let shape = &layout.dialect.shape;
-        if self.origin.offset == 0
+        if self.origin.offset() == 0
             && layout.width > Some(1)
-            && let Some(found) = sniff::in_place_of(&layout.dialect, &self.head.bytes()[at..])
+            && let Some(found) = other_delimiter(&layout.dialect, &self.head.bytes()[at..])
         {
             bail!(
                 "{}: the columns are separated by {found}, not by {shape}; give every file of a \
@@ -177,6 +198,7 @@ impl<'a> TextStream<'a> {
         Ok(&text[..whole_rows(text, &layout.dialect, &mut Marks::default()).0.unwrap_or(0)])
     }
 
+    /// Steps over the titles and the header, and checks that the header is the layout's.
     fn data_start(&mut self, layout: &Layout) -> Result<Start> {
         if !layout.is_text {
             self.check_is_table()?;
@@ -189,7 +211,7 @@ impl<'a> TextStream<'a> {
         let (head, name) = (self.head.bytes(), &self.origin.name);
         let Some(below_titles) = after_lines(head, layout.skip) else {
             ensure!(
-                !self.origin.is_split || head.is_empty(),
+                !self.origin.is_split() || head.is_empty(),
                 "{name}: the first split ends within the {} lines of --skip; raise \
                  mapreduce.input.fileinputformat.split.minsize",
                 layout.skip
@@ -208,6 +230,7 @@ impl<'a> TextStream<'a> {
                 (end, lines_above + 1, order)
             }
             None => {
+                // The first row is data if the header is written as a comment above it.
                 let comment = last_comment(&text[..row.start()], &layout.dialect);
                 let order = comment.and_then(|cells| column_order(header, &cells));
                 let order = order.with_context(|| {
@@ -223,7 +246,7 @@ impl<'a> TextStream<'a> {
         };
         let order = Some(order).filter(|order| !order.is_sorted());
         ensure!(
-            order.is_none() || !self.origin.is_split,
+            order.is_none() || !self.origin.is_split(),
             ReorderedColumns: "{name}: its columns are in another order than ({}), which later splits of it cannot \
              know; `mrjoin join` lines such files up by name",
             list(header)
@@ -280,7 +303,7 @@ mod tests {
     #[test]
     fn a_short_file_gets_its_line_end_after_it_is_converted() {
         for file in [&b"\xff\xfe1\0\n\0"[..], b"\xff\xfe1\0", b"\xfe\xff\x001"] {
-            let opened = TextStream::new(file, Origin::file("f"), None, true).unwrap();
+            let opened = TextStream::detecting_utf16(file, Origin::file("f"), None).unwrap();
             assert_eq!(opened.head.bytes(), b"1\n");
         }
     }

@@ -47,6 +47,7 @@ pub enum KeyKind {
 pub enum InferMode {
     /// Take the default, and stop if the file plainly needs something else.
     Default,
+    /// Take what the first rows show, and stop if they leave it open.
     FromSample,
 }
 
@@ -68,7 +69,7 @@ impl LayoutOptions {
         kinds.get(part).or(kinds.first()).copied()
     }
 
-    /// A flag for a message. It must speak of this side alone, or it could misread the other.
+    /// The name of a flag, for a remedy. It is this side's own form, since the other side may differ.
     pub fn flag(&self, name: &str) -> String {
         self.side.map_or(format!("--{name}"), |side| format!("--{side}-{name}"))
     }

@@ -6,9 +6,7 @@ use std::sync::Mutex;
 use mrjoin_rows::pipeline::{Turn, lock};
 use mrjoin_rows::{Context, Result, bail};
 
-use super::blocks::Block;
-use super::parse::BadRow;
-
+/// Takes the malformed rows of all of a run's scanners.
 pub struct Rejects<'a> {
     limit: u64,
     /// What to suggest when no malformed row is allowed.
@@ -26,6 +24,7 @@ struct State {
 }
 
 impl<'a> Rejects<'a> {
+    /// Allows `limit` malformed rows, and writes them to `sink`.
     pub fn new(limit: u64, sink: impl Write + Send + 'a) -> Self {
         let remedy = "To set such rows aside, pass --max-bad-rows N and --rejects PATH";
         let sink = Mutex::new(sink);
@@ -63,26 +62,30 @@ impl<'a> Rejects<'a> {
         lock(&self.state).first.clone()
     }
 
-    pub(crate) fn take(&self, block: &Block, rows: &[BadRow], turn: Turn) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
+    /// Sets `rows` aside, or fails at the first that is over the limit. `describe` gives the position
+    /// and fault of the row with that index. Waiting for `turn` keeps rows in the order of the input.
+    pub(crate) fn take(
+        &self,
+        rows: &[&[u8]],
+        describe: &dyn Fn(usize) -> String,
+        turn: Turn,
+    ) -> Result<()> {
         turn.wait()?;
         let state = &mut *lock(&self.state);
         let mut lines = Vec::new();
-        for row in rows {
+        for (index, &row) in rows.iter().enumerate() {
             state.count += 1;
             if state.count > self.limit {
                 match self.limit {
-                    0 => bail!("{}. {}", row.describe(block), self.remedy),
+                    0 => bail!("{}. {}", describe(index), self.remedy),
                     limit => bail!(
                         "{}. That is more malformed rows than --max-bad-rows {limit}",
-                        row.describe(block)
+                        describe(index)
                     ),
                 }
             }
-            state.first.get_or_insert_with(|| row.describe(block));
-            lines.extend(row.span.of(block.rows.bytes()));
+            state.first.get_or_insert_with(|| describe(index));
+            lines.extend(row);
             lines.push(b'\n');
         }
         (self.sink)(&lines).context("cannot write the rejected rows")

@@ -1,11 +1,16 @@
 //! Finds the row ends and delimiters of a block, 64 bytes at a time.
+//!
+//! Vector instructions turn each chunk of 64 bytes into masks, one for each kind of special byte:
+//! bit `i` of `quotes` is set if byte `i` is a quote. The rest is arithmetic on those masks, with
+//! no branch for each byte. `mask << 1` marks the bytes that follow those of `mask`, and `mask >> 1`
+//! those that precede them. What is shifted out of bit 63 is carried into the next chunk.
 
 use mrjoin_rows::bytes::{ByteClass, Span};
 use wide::u8x16;
 
-use super::dialect::{Dialect, Shape};
-use super::escape::Escape;
+use super::dialect::{Dialect, Escape, Shape};
 
+/// Set in the position of a row end that is the CR of a CRLF, so that the next row skips both.
 const BEFORE_LF: u32 = 1 << 31;
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -36,13 +41,14 @@ pub struct Marks {
 
 /// What one chunk's scan needs to know of the chunk before it.
 #[derive(Default)]
-struct Payload {
+struct ChunkCarry {
     /// All ones inside quotes.
     inside: u64,
-    /// 1 after a byte that a special quote cannot follow.
+    /// 1 if the chunk starts in the middle of a field, where a quote cannot open it.
     mid_field: u64,
+    /// 1 after a CR that ends a row, so that an LF after it does not end another.
     after_return: u64,
-    tidiness: Tidiness,
+    quote_check: QuoteCheck,
     /// Where the last long delimiter ended.
     delimiter_end: usize,
     /// 1 after a backslash that escapes the next byte.
@@ -52,29 +58,52 @@ struct Payload {
 }
 
 /// Looks for quotes that a CSV writer would not have written.
+///
+/// If a block has none, its bytes can be copied to a CSV output as they are. A writer quotes a
+/// field only if it holds a separator or a quote, and has no quote anywhere else. So there are
+/// three things to find: a quote that is data (`5"`), quotes that were not needed (`"a"`), and
+/// text after a closing quote (`"a"b`), which also makes the row malformed.
 #[derive(Default)]
-struct Tidiness {
+struct QuoteCheck {
+    /// Not zero once either of the first two has been found.
     faults: u64,
+    /// Not zero once the third has.
     trailing_text: u64,
+    /// 1 if the previous chunk ended with a closing quote.
     after_closing: u64,
+    /// 1 if that quote also closed a bare section: one with no separator in it.
     after_bare_closing: u64,
-    /// Whether a quoted field that has not yet needed its quotes runs on into the next chunk.
+    /// Whether the previous chunk ended within a section that is bare so far.
     is_bare: bool,
 }
 
-impl Tidiness {
+impl QuoteCheck {
+    /// `inside` runs from each opening quote up to its closing quote, which it leaves out. A doubled
+    /// quote counts as closing one section and opening the next.
     #[inline(always)]
     fn check(&mut self, quotes: u64, inside: u64, separators: u64, inside_before: u64) {
+        // The special quotes are where `inside` changes.
         let toggles = inside ^ (inside << 1 | inside_before & 1);
         let closing = toggles & !inside;
         let after_closing = closing << 1 | self.after_closing;
-        // The addition carries each field's opening quote to its first separator or closing quote.
-        let (openings, ordinary) = (toggles & inside & !after_closing, inside & !separators);
+        // The quotes that open a field, and so not the second of a doubled pair.
+        let openings = toggles & inside & !after_closing;
+        // Adding 1 to the lowest bit of a run of ones clears the run, and sets the bit after it.
+        // So each opening quote lands on its field's first separator, or on the closing quote if
+        // there is none:
+        //
+        //     text       "ab" "c,d"
+        //     ordinary   111. 11.1.
+        //     openings   1... 1....
+        //     landed     ...1 ..11.
+        let ordinary = inside & !separators;
         let landed;
         (landed, self.is_bare) = ordinary.carrying_add(openings, self.is_bare);
         let bare_closing = landed & closing;
         let after_bare_closing = bare_closing << 1 | self.after_bare_closing;
-        self.faults |= quotes & !toggles | after_bare_closing & !quotes;
+        // A bare section did need its quotes if another quote follows, since its field holds one.
+        let (data_quotes, needless_quotes) = (quotes & !toggles, after_bare_closing & !quotes);
+        self.faults |= data_quotes | needless_quotes;
         self.trailing_text |= after_closing & !(quotes | separators);
         (self.after_closing, self.after_bare_closing) = (closing >> 63, bare_closing >> 63);
     }
@@ -83,14 +112,15 @@ impl Tidiness {
 impl Marks {
     /// Marks `block`, which starts at the start of a row.
     pub fn scan(&mut self, block: &[u8], dialect: &Dialect) {
-        let is_rare =
+        let has_extras =
             dialect.escape != Escape::None || dialect.comment.is_some() || dialect.skips_spaces;
         match &dialect.shape {
             Shape::Delimiter(delimiter) => {
                 let last = [delimiter[delimiter.len() - 1]];
-                match is_rare {
-                    true => self.scan_for::<true>(block, &last, delimiter, dialect),
-                    false => self.scan_for::<false>(block, &last, delimiter, dialect),
+                if has_extras {
+                    self.scan_for::<true>(block, &last, delimiter, dialect);
+                } else {
+                    self.scan_for::<false>(block, &last, delimiter, dialect);
                 }
             }
             Shape::Whitespace => self.scan_for::<true>(block, b" \t", b"", dialect),
@@ -98,8 +128,9 @@ impl Marks {
         }
     }
 
-    /// Only the loop with `IS_RARE` pays for escapes, comments and spaces before quotes.
-    fn scan_for<const IS_RARE: bool>(
+    /// `ending` is the bytes that a delimiter can end with. Only the loop with `HAS_EXTRAS` pays for
+    /// escapes, comments and spaces before quotes.
+    fn scan_for<const HAS_EXTRAS: bool>(
         &mut self,
         block: &[u8],
         ending: impl ByteClass,
@@ -114,7 +145,7 @@ impl Marks {
         self.delimiters.resize(chunks.len() + 2, [0; 8]);
         let (mut any_quotes, mut any_quoted_breaks, mut any_returns) = (0, 0, 0);
         let (mut any_escapes, mut any_bare_returns) = (0, 0);
-        let (mut carry, mut all_bytes) = (Payload::default(), u8x16::splat(0));
+        let (mut carry, mut all_bytes) = (ChunkCarry::default(), u8x16::splat(0));
         for (index, delimiter_marks) in self.delimiters[..=chunks.len()].iter_mut().enumerate() {
             let (chunk, offset) = (chunks.get(index).unwrap_or(&last), index * 64);
             all_bytes = vectors(chunk).into_iter().fold(all_bytes, |all, lanes| all | lanes);
@@ -124,7 +155,7 @@ impl Marks {
                 delimiters = whole_delimiters(delimiters, block, offset, delimiter, &mut carry);
             }
             let (mut escaped_quotes, mut escaped) = (0, 0);
-            if IS_RARE && dialect.escape != Escape::None {
+            if HAS_EXTRAS && dialect.escape != Escape::None {
                 let backslashes = bits(chunk, b"\\");
                 escaped_quotes = after_escapes(backslashes, dialect.escape, &mut carry);
                 escaped = if dialect.escape == Escape::Everywhere { escaped_quotes } else { 0 };
@@ -132,12 +163,14 @@ impl Marks {
                 any_quoted_breaks |= escaped & bits(chunk, b"\r\n");
                 (delimiters, ends) = (delimiters & !escaped, ends & !escaped);
             }
+            // Most chunks have no quote or CR, and are not within or just after one.
             if any(chunk, b"\r\"")
-                || carry.inside | carry.after_return | carry.tidiness.after_closing != 0
+                || carry.inside | carry.after_return | carry.quote_check.after_closing != 0
             {
                 let all_returns = bits(chunk, b"\r") & !escaped;
                 let quotes = bits(chunk, b"\"") & !escaped_quotes;
                 let mut returns = all_returns;
+                // Where a lone CR is data, only those that lead up to an LF belong to a line end.
                 if keeps_returns && returns & !(ends >> 1) != 0 {
                     returns = before_line_feeds(returns, ends, block, offset, &mut carry);
                 }
@@ -145,14 +178,21 @@ impl Marks {
                 let mut inside = 0;
                 if quoting {
                     let (inside_before, row_ends) = (carry.inside, &self.row_ends[..row_count]);
-                    let place = Place { block, offset, breaks, row_ends, dialect };
-                    inside = quoted::<IS_RARE>(quotes, delimiters | breaks, &place, &mut carry);
-                    // A block may stop just after a closing quote.
+                    let context = ChunkContext { block, offset, breaks, row_ends, dialect };
+                    inside =
+                        quoted::<HAS_EXTRAS>(quotes, delimiters | breaks, &context, &mut carry);
+                    // The block may end just after a closing quote, so its end counts as a separator.
                     let stop = u64::from(index == chunks.len()) << rest.len();
-                    carry.tidiness.check(quotes, inside, delimiters | breaks | stop, inside_before);
+                    carry.quote_check.check(
+                        quotes,
+                        inside,
+                        delimiters | breaks | stop,
+                        inside_before,
+                    );
                 }
                 any_quoted_breaks |= (ends | all_returns) & inside;
                 any_bare_returns |= all_returns & !returns & !inside;
+                // A CRLF ends its row once, at the CR.
                 ends = (returns | ends & !(returns << 1 | carry.after_return)) & !inside;
                 delimiters &= !inside;
                 carry.after_return = returns >> 63;
@@ -165,10 +205,12 @@ impl Marks {
             *delimiter_marks = delimiters.to_le_bytes();
         }
         self.row_count = row_count;
-        for end in self.row_ends[..row_count].iter_mut().take_while(|_| any_returns != 0) {
-            *end |= if block[*end as usize..].starts_with(b"\r\n") { BEFORE_LF } else { 0 };
+        if any_returns != 0 {
+            for end in &mut self.row_ends[..row_count] {
+                *end |= if block[*end as usize..].starts_with(b"\r\n") { BEFORE_LF } else { 0 };
+            }
         }
-        let Tidiness { faults, trailing_text, .. } = carry.tidiness;
+        let QuoteCheck { faults, trailing_text, .. } = carry.quote_check;
         self.is_ascii = all_bytes.to_bitmask() == 0;
         self.has_quotes = any_quotes != 0;
         self.has_minimal_quotes = any_escapes | any_bare_returns == 0
@@ -222,6 +264,7 @@ impl Delimiters<'_> {
         (u64::from_le_bytes(bytes.try_into().unwrap()) >> (at % 8)) & ((1 << WINDOW) - 1)
     }
 
+    /// How many delimiters `row` has.
     #[inline(always)]
     pub fn count(self, row: Span) -> usize {
         let count = |at: usize| {
@@ -250,12 +293,12 @@ impl Delimiters<'_> {
     }
 }
 
+/// How many bits of an eight-byte load are left, at least, once it is shifted to any starting bit.
 pub(crate) const WINDOW: usize = 56;
 
 #[derive(Clone)]
 pub struct Rows<'a> {
     ends: std::slice::Iter<'a, u32>,
-
     start: usize,
 }
 
@@ -280,7 +323,8 @@ fn list_positions(
     positions: &mut Vec<u32>,
     mut count: usize,
 ) -> usize {
-    // Four at a time whether or not they are there, since their number is hard to predict.
+    // Four are written whether or not they are there, and only the real ones are counted. A branch
+    // for each would be mispredicted, as their number varies.
     while bits != 0 {
         if positions.len() < count + 4 {
             positions.resize(count * 2 + 64, 0);
@@ -300,6 +344,7 @@ fn vectors(chunk: &[u8; 64]) -> [u8x16; 4] {
     std::array::from_fn(|quarter| u8x16::from_array(quarters[quarter]))
 }
 
+/// A bit for each byte of `chunk` that is in `class`.
 #[inline(always)]
 fn bits(chunk: &[u8; 64], class: impl ByteClass) -> u64 {
     let [a, b, c, d] = vectors(chunk);
@@ -319,7 +364,7 @@ fn whole_delimiters(
     block: &[u8],
     offset: usize,
     delimiter: &[u8],
-    carry: &mut Payload,
+    carry: &mut ChunkCarry,
 ) -> u64 {
     let mut whole = 0;
     while candidates != 0 {
@@ -336,10 +381,11 @@ fn whole_delimiters(
 
 /// The bytes that follow a backslash which is not itself escaped.
 #[inline(always)]
-fn after_escapes(mut backslashes: u64, escape: Escape, carry: &mut Payload) -> u64 {
+fn after_escapes(mut backslashes: u64, escape: Escape, carry: &mut ChunkCarry) -> u64 {
     let mut escapes = backslashes;
     if escape != Escape::BeforeQuotes {
         (escapes, backslashes) = (0, backslashes & !carry.after_escape);
+        // From left to right, each backslash uses up the next byte, even if that is a backslash.
         while backslashes != 0 {
             let first = backslashes & backslashes.wrapping_neg();
             escapes |= first;
@@ -357,14 +403,17 @@ fn before_line_feeds(
     line_feeds: u64,
     block: &[u8],
     offset: usize,
-    carry: &mut Payload,
+    carry: &mut ChunkCarry,
 ) -> u64 {
     let mut found = returns & line_feeds >> 1;
+    // Whether a CR at the chunk's end leads up to an LF can only be seen further on. The end of
+    // the run is remembered, so that a long one is not read again for each chunk.
     if returns >> 63 != 0 {
         let from = carry.returns_end.max(offset + 64);
         carry.returns_end = from + block[from..].iter().take_while(|&&it| it == b'\r').count();
         found |= u64::from(block.get(carry.returns_end) == Some(&b'\n')) << 63;
     }
+    // Spread backwards through each run of CRs.
     while returns & found >> 1 & !found != 0 {
         found |= returns & found >> 1;
     }
@@ -372,7 +421,7 @@ fn before_line_feeds(
 }
 
 /// A chunk's surroundings, for the few quotes that its own bits cannot decide.
-struct Place<'a> {
+struct ChunkContext<'a> {
     block: &'a [u8],
     offset: usize,
     breaks: u64,
@@ -380,11 +429,13 @@ struct Place<'a> {
     dialect: &'a Dialect,
 }
 
-impl Place<'_> {
+impl ChunkContext<'_> {
     /// Whether only padding stands between the quote at `bit` and the start of its field.
     fn follows_padding(&self, bit: u32) -> bool {
         let mut before = &self.block[..self.offset + bit as usize];
-        while let (Some(rest), true) = (before.strip_suffix(b" "), self.dialect.skips_spaces) {
+        while self.dialect.skips_spaces
+            && let Some(rest) = before.strip_suffix(b" ")
+        {
             before = rest;
             if before.ends_with(self.dialect.shape.joiner()) || before.ends_with(b"\n") {
                 return true;
@@ -400,6 +451,7 @@ impl Place<'_> {
         }
     }
 
+    /// Whether the row that holds the quote at `bit` is a comment.
     fn is_in_comment(&self, bit: u32, inside: u64) -> bool {
         let row_start = match self.breaks & !inside & ((1 << bit) - 1) {
             0 => self.row_ends.last().map_or(0, |&end| end as usize + 1),
@@ -416,28 +468,33 @@ impl Place<'_> {
 /// Every quote is first taken as special. One that would open a section in mid-field (an inch
 /// mark) or in a comment is then dropped and the rest are paired again.
 #[inline(always)]
-fn quoted<const IS_RARE: bool>(
+fn quoted<const HAS_EXTRAS: bool>(
     mut quotes: u64,
     separators: u64,
-    place: &Place,
-    carry: &mut Payload,
+    context: &ChunkContext,
+    carry: &mut ChunkCarry,
 ) -> u64 {
-    let has_comments = IS_RARE && place.dialect.comment.is_some();
-    let mut cleared = 0;
+    let has_comments = HAS_EXTRAS && context.dialect.comment.is_some();
+    let mut confirmed = 0;
     loop {
+        // A byte is inside if an odd number of quotes stand at or before it. Six doubling steps give
+        // that running XOR for all 64 bytes.
         let inside = (0..6).fold(quotes, |sum, step| sum ^ sum << (1 << step)) ^ carry.inside;
+        // A section may open after a separator, or after a closing quote to make a doubled one.
         let may_precede = separators | quotes & !inside;
         let mid_field = !may_precede << 1 | carry.mid_field;
-        let doubtful = quotes & inside & !cleared & if has_comments { !0 } else { mid_field };
+        // Opening quotes in mid-field need a closer look, and so do all where there are comments.
+        let doubtful = quotes & inside & !confirmed & if has_comments { !0 } else { mid_field };
         if doubtful == 0 {
+            // The signed shift copies the last bit into all 64.
             carry.inside = ((inside as i64) >> 63) as u64;
             carry.mid_field = !may_precede >> 63;
             return inside;
         }
         let bit = doubtful.trailing_zeros();
-        let starts_field = mid_field >> bit & 1 == 0 || place.follows_padding(bit);
-        if starts_field && !(has_comments && place.is_in_comment(bit, inside)) {
-            cleared |= 1 << bit;
+        let starts_field = mid_field >> bit & 1 == 0 || context.follows_padding(bit);
+        if starts_field && !(has_comments && context.is_in_comment(bit, inside)) {
+            confirmed |= 1 << bit;
         } else {
             quotes &= !(1 << bit);
         }

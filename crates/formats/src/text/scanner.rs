@@ -11,13 +11,12 @@ use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::{Scanner, Scanners};
 
 use super::blocks::Block;
-use super::dialect::Dialect;
-use super::escape::Escape;
-use super::feed::TextInput;
+use super::dialect::{Dialect, Escape};
+use super::input::TextInput;
 use super::parse::{Parser, ScanSpec};
 use super::rejects::Rejects;
 
-/// A scanner of `input` for each thread. Malformed rows go to `rejects`.
+/// A scanner of `input` for each thread, whose batches `spec` describes. Malformed rows go to `rejects`.
 pub fn scan_text<'a, 'i: 'a>(
     input: TextInput<'i>,
     spec: ScanSpec,
@@ -32,7 +31,7 @@ pub fn scan_text<'a, 'i: 'a>(
             block_size: resources.block_size,
             block: Block::default(),
             is_scanned: false,
-            parser: Parser::new(spec)?,
+            parser: Parser::new(&spec)?,
             dialect: spec.layout.dialect.clone(),
             rejects,
         }));
@@ -72,7 +71,7 @@ impl Scanner for TextScanner<'_, '_> {
     fn needs_no_escapes(&mut self) -> bool {
         self.is_scanned = true;
         !self.parser.scan(&self.block).has_breaks_in_fields()
-            && is_tame(self.block.rows.piece(), &self.dialect)
+            && has_only_harmless_controls(self.block.rows.piece(), &self.dialect)
     }
 
     fn counts(&self) -> RowCounts {
@@ -81,7 +80,7 @@ impl Scanner for TextScanner<'_, '_> {
 }
 
 /// Whether the only control bytes in `rows` are line ends, and TABs that no key can hold.
-fn is_tame(rows: Piece, dialect: &Dialect) -> bool {
+fn has_only_harmless_controls(rows: Piece, dialect: &Dialect) -> bool {
     let hides_tabs = dialect.quotes || dialect.escape != Escape::None;
     let tab_only_divides = !hides_tabs && dialect.shape.delimiter() == Some(b"\t");
     !rows.holds(Except(Controls, &[b'\n', b'\r', if tab_only_divides { b'\t' } else { b'\n' }]))

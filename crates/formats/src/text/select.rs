@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use mrjoin_rows::schema::OPEN;
 use mrjoin_rows::strings::{Text, excerpt, printable};
 use mrjoin_rows::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 pub const MAX_COLUMNS: usize = 1_000_000;
-/// The end of a range that runs to the end of each row.
-pub const OPEN: usize = usize::MAX;
 
 /// A selection as the user typed it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

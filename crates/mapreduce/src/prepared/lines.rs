@@ -16,7 +16,22 @@ use mrjoin_rows::{Result, ok};
 use mrjoin_store::{Location, PartFile};
 
 use super::part_file;
-use crate::mapper::{Labels, Mapper};
+
+fn map_rows(
+    job: &Job,
+    feed: TextInput,
+    destination: &Destination,
+    rejects: &Rejects,
+    resources: &Resources,
+) -> Result<Counters> {
+    use mrjoin_formats::text::{parse::ScanSpec, scanner::scan_text};
+    let spec = ScanSpec::whole_rows(Side::Right, &job.layouts.right, &job.key_options)?;
+    let scanners = scan_text(feed, spec, rejects, resources)?;
+    let mut counters = Counters::default();
+    counters.sides.right =
+        crate::mapper::plain::write_lines(scanners, Side::Right, false, destination, resources)?;
+    Ok(counters)
+}
 
 /// Writes a line for each row, in the order of `feed`. `job` is a [`keying_job`](super::keying_job).
 pub(crate) fn write_lines(
@@ -27,13 +42,7 @@ pub(crate) fn write_lines(
     resources: &Resources,
 ) -> Result<Counters> {
     let destination = Destination::stream(Untagged::new(output));
-    Mapper::for_job(job, Side::Right, None, None).map_rows(
-        feed,
-        Labels::Dropped,
-        &destination,
-        rejects,
-        resources,
-    )
+    map_rows(job, feed, &destination, rejects, resources)
 }
 
 /// Sorts the rows in this process, and writes every part into `directory`.
@@ -47,7 +56,6 @@ pub(crate) fn write_parts(
     resources: &Resources,
 ) -> Result<Counters> {
     let parts = Some((partitions, Box::new(move |key: &[u8]| partition_of(key, partitions)) as _));
-    let mapper = Mapper::for_job(job, Side::Right, None, None);
     let create =
         |partition| PartFile::create(&directory.join(part_file(partition))).map(Untagged::new);
     let (mut current, mut file, mut rows_written) = (0, create(0)?, 0);
@@ -61,7 +69,7 @@ pub(crate) fn write_parts(
     };
     let counters = SortSpec { parts, sorted: true, ..arrangement }.arrange(
         resources,
-        |destination| mapper.map_rows(feed, Labels::Dropped, destination, rejects, resources),
+        |destination| map_rows(job, feed, destination, rejects, resources),
         &mut write,
     )?;
     write(partitions - 1, b"")?;

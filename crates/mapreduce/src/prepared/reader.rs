@@ -93,7 +93,7 @@ impl<R: Read + Send> PartReader<R> {
     /// The next rows, up to `bound`.
     pub(crate) fn stretch<'a>(&'a mut self, bound: Bound<'a>) -> Result<TextStream<'a>> {
         let origin = Origin::rows(&self.name, self.lines_taken);
-        TextStream::new(Stretch::new(self, bound), origin, None, false)
+        TextStream::new(Stretch::new(self, bound), origin, None)
     }
 
     /// The length of the next line, without its LF, once it is in `lines`.
@@ -169,7 +169,6 @@ pub fn open_rows(lines: Reader, name: String) -> Result<TextStream<'static>> {
         Stretch::new(Box::new(PartReader::new(lines, name, None)), Bound::End),
         origin,
         None,
-        false,
     )
 }
 

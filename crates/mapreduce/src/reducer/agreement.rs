@@ -1,10 +1,10 @@
 //! Learns how each side was mapped, and refuses sides that do not fit each other.
-
-use std::mem::{Discriminant, discriminant};
+//!
+//! Notices sort before rows, so a [`Handshake`] reads the start of the input until it knows both
+//! layouts. It ends in an [`Agreement`], against which every line is then checked, from the first.
 
 use bstr::ByteSlice;
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
-use mrjoin_formats::text::key::KeyType;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_plan::job::Job;
 use mrjoin_rows::escape::unescape;
@@ -15,8 +15,8 @@ use mrjoin_rows::{Context, Result, bail, ensure, error};
 use super::line::{Kind, Line, Lines};
 use crate::wire::{self, Declaration, Notice, Packed};
 
-/// What the first lines of the input say.
-pub struct Hearing<'a> {
+/// Collects what the first lines of the input show about the two mappers.
+pub struct Handshake<'a> {
     job: Option<&'a Job>,
     output_options: &'a OutputOptions,
     declared: Sides<Option<Declaration>>,
@@ -27,7 +27,7 @@ pub struct Hearing<'a> {
     packing: Sides<Option<usize>>,
 }
 
-impl<'a> Hearing<'a> {
+impl<'a> Handshake<'a> {
     pub fn new(job: Option<&'a Job>, output_options: &'a OutputOptions) -> Self {
         Self {
             job,
@@ -39,6 +39,8 @@ impl<'a> Hearing<'a> {
         }
     }
 
+    /// Whether the output is a table whose columns depend on a width that is not yet known. With
+    /// neither a job nor a notice, only a row of the side can show it.
     fn needs_width(&self, side: Side) -> bool {
         self.job.is_none()
             && self.output_options.format.is_table()
@@ -47,11 +49,13 @@ impl<'a> Hearing<'a> {
             && self.widths[side].is_none()
     }
 
+    /// Whether enough has been read. Once a row has come, the notices are over.
     pub fn is_complete(&self) -> bool {
         (self.has_rows.left || self.has_rows.right)
             && !Side::BOTH.iter().any(|&side| self.needs_width(side))
     }
 
+    /// Learns what it can from one line.
     pub fn hear(&mut self, base: &[u8], line: Line) -> Result<()> {
         let value = line.value.of(base);
         match line.kind {
@@ -90,29 +94,30 @@ impl<'a> Hearing<'a> {
         Ok(())
     }
 
-    /// How `side` was mapped, if it has any rows.
+    /// How `side` was mapped: as it declared, or else as a mapper that sends no notice does.
     fn declaration(&self, side: Side) -> Result<Declaration> {
         if let Some(declared) = &self.declared[side] {
             return Ok(declared.clone());
         }
         let width = self.widths[side].or(self.has_rows[side].then_some(1));
         let buckets = self.packing[side];
-        let unsaid = Declaration {
+        let implied = Declaration {
             layout: Layout { width, ..Layout::default() },
             key_options: KeyOptions::default(),
             buckets,
             sorted: false,
         };
-        let Some(job) = self.job else { return Ok(unsaid) };
-        // Lines with no notice may have been made for the job's layout by other means.
+        let Some(job) = self.job else { return Ok(implied) };
+        // A program of the user's may have written lines in the job's layout, with no notice. That
+        // is believable only if their keys are single cells that need no folding or parsing.
         let layout = job.layouts[side].clone();
-        let looks_unsaid = !job.key_options.folds()
-            && by_value(&layout).is_empty()
+        let may_be_job_layout = !job.key_options.folds()
+            && !layout.has_key_by_value()
             && layout.key_columns()?.len() == 1;
-        Ok(if looks_unsaid { Declaration { layout, ..unsaid } } else { unsaid })
+        Ok(if may_be_job_layout { Declaration { layout, ..implied } } else { implied })
     }
 
-    /// If `is_task`, other reducers write other parts of the same table.
+    /// Ends the handshake. If `is_task`, other reducers write other parts of the same table.
     pub fn conclude(self, is_task: bool) -> Result<Agreement> {
         ensure!(
             !(is_task && self.has_rows.left && self.needs_width(Side::Left)),
@@ -121,13 +126,13 @@ impl<'a> Hearing<'a> {
         );
         let declarations = Sides::try_new(|side| self.declaration(side))?;
         let is_present = Sides::new(|side| self.has_rows[side] || self.declared[side].is_some());
-        let leader = &declarations[if is_present.right { Side::Right } else { Side::Left }];
+        let leading = &declarations[if is_present.right { Side::Right } else { Side::Left }];
         let job = match self.job {
             Some(job) => job.clone(),
-            None => self.improvise_job(&declarations, leader, is_present)?,
+            None => self.job_from_declarations(&declarations, leading, is_present)?,
         };
         let mut agreement = Agreement {
-            buckets: leader.buckets,
+            buckets: leading.buckets,
             job,
             declarations,
             is_checked: Sides::default(),
@@ -140,10 +145,12 @@ impl<'a> Hearing<'a> {
         Ok(agreement)
     }
 
-    fn improvise_job(
+    /// The job of a reducer that has no job file. The options that both sides share are taken from
+    /// `leading`, a side that is present; the other is checked against them later.
+    fn job_from_declarations(
         &self,
         declarations: &Sides<Declaration>,
-        leader: &Declaration,
+        leading: &Declaration,
         is_present: Sides<bool>,
     ) -> Result<Job> {
         for side in Side::BOTH {
@@ -158,7 +165,7 @@ impl<'a> Hearing<'a> {
         }
         let key_options = KeyOptions {
             order_by: declarations.right.key_options.order_by.clone(),
-            ..leader.key_options.clone()
+            ..leading.key_options.clone()
         };
         let layouts = Sides::new(|side| declarations[side].layout.clone());
         let mut job = Job::new(layouts, key_options, self.output_options.clone())?;
@@ -167,11 +174,12 @@ impl<'a> Hearing<'a> {
     }
 }
 
-/// What the reducer works by, and holds every later line to.
+/// The job and the kind of line that the handshake found, and that every line must fit.
 pub struct Agreement {
     pub job: Job,
     pub buckets: Option<usize>,
     pub declarations: Sides<Declaration>,
+    /// Whether each side's declaration has been checked against the job.
     is_checked: Sides<bool>,
     /// Mappers that started and have yet to say that they are done.
     running: Sides<i64>,
@@ -179,13 +187,13 @@ pub struct Agreement {
 }
 
 impl Agreement {
-    /// Hears the notices among `lines`, and checks that the others are of the agreed kind.
+    /// Acts on the notices among `lines`, and checks that the others are of the agreed kind.
     pub fn check(&mut self, lines: &Lines) -> Result<()> {
         let may_be_packed = lines.has_escapes || self.buckets.is_some();
         for (kind, rows) in lines.runs() {
             for value in rows.iter().map(|row| row.value) {
                 let Kind::Rows(side) = kind else {
-                    self.hear(value.of(lines.base()))?;
+                    self.take_notice(value.of(lines.base()))?;
                     continue;
                 };
                 self.admit(side)?;
@@ -200,7 +208,7 @@ impl Agreement {
         Ok(())
     }
 
-    /// Call before using a line of `side`.
+    /// Checks a side's declaration when its first line comes. A side without lines cannot disagree.
     #[inline(always)]
     fn admit(&mut self, side: Side) -> Result<()> {
         if self.is_checked[side] {
@@ -237,11 +245,11 @@ impl Agreement {
             parts.1
         );
         ensure!(
-            !self.is_checked[side.other()] || by_value(&own.layout) == by_value(other),
+            !self.is_checked[side.other()] || key_types_meet(&own.layout, other),
             "the sides disagree about --key-type: give it to both mappers, or give every command the same --job"
         );
         ensure!(
-            reads_alike(&own.layout, &job.layouts[side])
+            reads_alike(&own.layout, &job.layouts[side])?
                 && (side == Side::Left || own.key_options == job.key_options),
             "{mapper}-mapper's flags differ from the job file's; give every command the same --job"
         );
@@ -264,7 +272,7 @@ impl Agreement {
     }
 
     #[cold]
-    fn hear(&mut self, json: &[u8]) -> Result<()> {
+    fn take_notice(&mut self, json: &[u8]) -> Result<()> {
         match Notice::parse(json)? {
             Notice::Failed { side, error } => bail!(mapper_failed(side, &error)),
             Notice::Done { side } => self.running[side] -= 1,
@@ -284,7 +292,7 @@ impl Agreement {
                 let widths_agree = layout.width == known.layout.width
                     || !self.job.output_options.format.is_table();
                 ensure!(
-                    reads_alike(layout, &known.layout)
+                    reads_alike(layout, &known.layout)?
                         && declaration.key_options == known.key_options
                         && headers_agree
                         && widths_agree,
@@ -308,19 +316,27 @@ impl Agreement {
     }
 }
 
-/// The parts of the key that match by value. Other types are each mapper's own finding.
-fn by_value(layout: &Layout) -> Vec<(usize, Discriminant<KeyType>)> {
-    let parts = layout.key_types.iter().enumerate().filter(|(_, it)| it.is_by_value());
-    parts.map(|(part, key_type)| (part, discriminant(key_type))).collect()
+/// As [`Job::check_key_types`], but only for the parts that match by value. Each mapper infers the
+/// other types from its own first rows, so those may differ with no flag to blame.
+fn key_types_meet(one: &Layout, other: &Layout) -> bool {
+    (0..one.key_types.len().max(other.key_types.len())).all(|part| {
+        let (one, other) = (one.key_type(part), other.key_type(part));
+        one.meets(other) || !(one.is_by_value() || other.is_by_value())
+    })
 }
 
-fn reads_alike(one: &Layout, other: &Layout) -> bool {
-    one.dialect.of_cut_rows() == other.dialect.of_cut_rows()
-        && by_value(one) == by_value(other)
-        && one.key_columns().ok() == other.key_columns().ok()
-        && one.selected_columns().ok() == other.selected_columns().ok()
+/// Whether two layouts make the same key and value from a row that has been through a mapper.
+fn reads_alike(one: &Layout, other: &Layout) -> Result<bool> {
+    let (own, others) = (one.schema()?, other.schema()?);
+    Ok(one.dialect.of_cut_rows() == other.dialect.of_cut_rows()
+        && key_types_meet(one, other)
+        && own.key == others.key
+        && own.selected == others.selected)
 }
 
 fn mapper_failed(side: Side, error: &str) -> String {
     format!("{}-mapper failed: {}", side.singular(), printable(error))
 }
+
+// Only for callers that have yet to use the new name.
+pub type Hearing<'a> = Handshake<'a>;

@@ -4,25 +4,24 @@ use std::ops::Range;
 
 use memchr::memchr;
 use mrjoin_engine::hash_table::HashTable;
-use mrjoin_formats::options::{KeyOptions, OutputFormat};
 use mrjoin_formats::text::blocks::Block;
-use mrjoin_formats::text::layout::Layout;
-use mrjoin_formats::text::output::{Frame, push_quoted, value_columns};
-use mrjoin_formats::text::parse::{Parser, ScanSpec};
+use mrjoin_formats::text::output::{Frame, push_quoted};
+use mrjoin_formats::text::parse::{Parser, RowSource, ScanSpec};
 use mrjoin_formats::text::rejects::Rejects;
-use mrjoin_formats::text::select::Selector;
+use mrjoin_plan::bind::BoundJob;
 use mrjoin_plan::job::Job;
 use mrjoin_rows::batch::{Batch, LONG_HEADER, Row};
 use mrjoin_rows::bytes::{Buffer, Piece, Span};
 use mrjoin_rows::escape::unescape;
 use mrjoin_rows::pipeline::Turn;
+use mrjoin_rows::schema::Schema;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Context, Result, ensure, ok};
 
 use super::agreement::Agreement;
 use super::line::{Kind, Lines};
-use crate::{narrow, wire};
+use crate::wire;
 
 const DAMAGED: &str = "a line of the reducer's input is damaged: it has an unclosed quote, or a \
                        line break outside quotes; give it the mappers' lines unchanged";
@@ -34,19 +33,14 @@ pub struct Reparser {
 }
 
 impl Reparser {
-    /// Rows get their order only if `keying` has one.
-    fn new(side: Side, frame: &Frame, layout: &Layout, key_options: &KeyOptions) -> Result<Self> {
-        let recipe = ScanSpec {
-            is_shuffled: true,
-            ..ScanSpec::for_output(side, layout, key_options, frame)
-        };
-        Ok(Self { parser: Parser::new(recipe)?, block: Block::unnumbered(&format!("the {side}")) })
+    fn new(bound: &BoundJob, spec: ScanSpec) -> Result<Self> {
+        let block = Block::unnumbered(&format!("the {}", spec.side));
+        Ok(Self { parser: Parser::new(&bound.for_output(spec))?, block })
     }
 
     /// For packed rows that have only the columns `kept`, or are whole.
-    pub fn of_packed(job: &Job, side: Side, frame: &Frame, kept: Option<&[usize]>) -> Result<Self> {
-        let (layout, key_options) = narrow::reading(job, side, kept)?;
-        Self::new(side, frame, &layout, &key_options)
+    pub fn for_packed(bound: &BoundJob, side: Side, kept: Option<&[usize]>) -> Result<Self> {
+        Self::new(bound, wire::packed_spec(&bound.inputs[side], kept)?)
     }
 
     /// Parses and then forgets the rows in `block`.
@@ -58,97 +52,115 @@ impl Reparser {
     }
 }
 
+/// How a side's lines become its part of the output.
 enum Route {
-    /// The line's key and value are the output's.
+    /// The line's label and value are already the output's.
     Direct,
-    /// The value is the row.
+    /// The value is the whole row, which is parsed again.
     Row(Reparser),
-    /// The key and the value, with this delimiter between them, make a row.
+    /// The value lacks the key. With this delimiter between them, the two make a row to parse.
     KeyAndValue(Reparser, u8),
 }
 
-pub struct Intake {
+impl Route {
+    fn new(bound: &BoundJob, side: Side) -> Result<Self> {
+        let (spec, options) = (&bound.inputs[side].spec, &bound.job.output_options);
+        let carries_rows = wire::carries_rows(spec);
+        let has_label = spec.schema.key.len() == 1 && !spec.key_options.folds();
+        let row_is_value = side == Side::Right && spec.schema.selected.is_none();
+        let has_text_value = !carries_rows || (has_label && row_is_value);
+        if !options.how.shows(side) || (has_text_value && !options.format.is_table()) {
+            return Ok(Self::Direct);
+        }
+        let mut spec = spec.clone();
+        if carries_rows {
+            spec.source = RowSource::Shuffled;
+            // The shuffle has already put the rows in order.
+            spec.schema.order = None;
+            return Ok(Self::Row(Reparser::new(bound, spec)?));
+        }
+        let width = 1 + spec.schema.value_columns().len();
+        spec.source = RowSource::Projected;
+        spec.schema = Schema { width: Some(width), key: vec![0], ..Schema::default() };
+        let delimiter = spec.layout.dialect.shape.joiner()[0];
+        Ok(Self::KeyAndValue(Reparser::new(bound, spec)?, delimiter))
+    }
+}
+
+/// Decodes one side's lines in a block.
+pub struct Decoder {
     side: Side,
     has_order: bool,
-    /// One for each of the side's lines in the block.
+    /// One for each of the side's lines. Each step of decoding points them at its own result.
     lines: Vec<Row>,
     /// Each line's third key field, if the side has one.
     pub orders: Vec<Span>,
-    reparsed: Buffer,
     route: Route,
     quotes: bool,
     unescaped: Buffer,
+    reparsed: Buffer,
 }
 
-impl Intake {
-    pub fn new(agreement: &Agreement, side: Side, frame: &Frame) -> Result<Self> {
-        let job = &agreement.job;
-        let layout = &job.layouts[side];
-        let carries_rows = wire::carries_rows(side, layout, &job.key_options)?;
-        let key_is_label = layout.key_columns()?.len() == 1 && !job.key_options.folds();
-        let row_is_value = side == Side::Right && layout.columns.is_none();
-        let is_direct = match frame.format {
-            _ if !frame.how.shows(side) => true,
-            OutputFormat::Text => !carries_rows || (key_is_label && row_is_value),
-            _ => false,
-        };
-        // The shuffle has already put the rows in order.
-        let key_options = &KeyOptions { order_by: None, ..job.key_options.clone() };
-        let route = if is_direct {
-            Route::Direct
-        } else if carries_rows {
-            Route::Row(Reparser::new(side, frame, layout, key_options)?)
-        } else {
-            let width = 1 + value_columns(side, layout, frame.format)?
-                .iter()
-                .map(|range| range.len())
-                .sum::<usize>();
-            let rebuilt = layout.narrowed(width, Selector("1".into()), None);
-            Route::KeyAndValue(
-                Reparser::new(side, frame, &rebuilt, key_options)?,
-                layout.dialect.shape.joiner()[0],
-            )
-        };
+impl Decoder {
+    pub fn for_side(bound: &BoundJob, agreement: &Agreement, side: Side) -> Result<Self> {
         Ok(Self {
             side,
             has_order: agreement.declarations[side].key_options.order_by.is_some(),
             lines: Vec::new(),
             orders: Vec::new(),
-            reparsed: Buffer::default(),
-            route,
-            quotes: layout.dialect.quotes,
+            route: Route::new(bound, side)?,
+            quotes: bound.job.layouts[side].dialect.quotes,
             unescaped: Buffer::default(),
+            reparsed: Buffer::default(),
         })
     }
 
-    /// Makes ready the lines of this side. It needs no other block, so threads do it side by side.
+    /// Decodes this side's `lines`. It needs no other block, so threads can do it side by side.
     pub fn prepare(&mut self, lines: &Lines) -> Result<()> {
-        let mut base = lines.base();
         self.lines.clear();
         for (_, rows) in lines.runs().filter(|&(kind, _)| kind == Kind::Rows(self.side)) {
             self.lines.extend(rows);
         }
         self.orders.clear();
-        for line in self.lines.iter_mut().take_while(|_| self.has_order) {
+        if self.has_order {
+            self.split_off_orders(lines.base())?;
+        }
+        // A label's mark starts with the escape byte, so lines without escapes have no labels.
+        if lines.has_escapes {
+            self.unescape(lines.base())?;
+        }
+        self.reparse(lines)
+    }
+
+    fn split_off_orders(&mut self, base: &[u8]) -> Result<()> {
+        for line in &mut self.lines {
             let tab = memchr(b'\t', line.value.of(base))
                 .context("a line lacks the third key field of --order-by")?;
             self.orders.push(Span::new(line.value.start(), line.value.start() + tab));
             line.value = Span::new(line.value.start() + tab + 1, line.value.end());
         }
-        if lines.has_escapes {
-            self.unescaped.clear();
-            for line in &mut self.lines {
-                let mut restore = |escaped: &[u8]| {
-                    let start = self.unescaped.len();
-                    unescape(escaped, &mut self.unescaped).context("the reducer's input")?;
-                    ok(self.unescaped.since(start))
-                };
-                let (label, value) = wire::split_label(line.value.of(base));
-                *line = Row::plain(restore(line.key.of(base))?, restore(value)?);
-                line.label = label.map_or(Ok(line.key), restore)?;
-            }
-            base = self.unescaped.padded();
+        Ok(())
+    }
+
+    fn unescape(&mut self, base: &[u8]) -> Result<()> {
+        self.unescaped.clear();
+        for line in &mut self.lines {
+            let mut restore = |escaped: &[u8]| {
+                let start = self.unescaped.len();
+                unescape(escaped, &mut self.unescaped).context("the reducer's input")?;
+                ok(self.unescaped.since(start))
+            };
+            let (label, value) = wire::split_label(line.value.of(base));
+            *line = Row::plain(restore(line.key.of(base))?, restore(value)?);
+            line.label = label.map_or(Ok(line.key), restore)?;
         }
+        Ok(())
+    }
+
+    /// Parses the lines' rows for the label and the value that the output needs. The key stays the
+    /// line's, since that is what the shuffle grouped by.
+    fn reparse(&mut self, lines: &Lines) -> Result<()> {
+        let base = if lines.has_escapes { self.unescaped.padded() } else { lines.base() };
         let batch = Batch { keys: base, values: base, rows: &self.lines };
         let rows_have_keys = matches!(self.route, Route::Row(_));
         let reparser = match &mut self.route {
@@ -179,7 +191,8 @@ impl Intake {
         reparser.parse(|batch| {
             for row in batch.rows {
                 let line = lines.next().context(DAMAGED)?;
-                // A mapper that sent a label knew more about the key's type than it had to declare.
+                // A mapper sends a label where the key's type changed its spelling. The reducer may not
+                // know that type, so it cannot expect to make the same key from the row.
                 let has_label = line.label != line.key;
                 ensure!(
                     !rows_have_keys || has_label || batch.key(row).equals(line.key.piece(base)),
@@ -209,13 +222,13 @@ impl Intake {
         Ok(())
     }
 
-    /// No less than what the prepared rows would add to a look-up table.
+    /// An upper bound on what the decoded rows would add to a hash table.
     pub fn table_size(&self) -> usize {
         let stored = |row: &Row| LONG_HEADER + row.key.len() + row.label.len() + row.value.len();
         HashTable::size_of(self.lines.iter().map(stored).sum(), self.lines.len())
     }
 
-    /// Some of the prepared rows, counted from this side's first line in `lines`.
+    /// Some of the decoded rows, counted from this side's first line in `lines`.
     pub fn batch<'a>(&'a self, lines: &'a Lines, rows: Range<usize>) -> Batch<'a> {
         let base = match self.route {
             Route::Direct if lines.has_escapes => self.unescaped.padded(),
@@ -223,5 +236,20 @@ impl Intake {
             _ => self.reparsed.padded(),
         };
         Batch { keys: base, values: base, rows: &self.lines[rows] }
+    }
+}
+
+// The rest of this file is only for callers that have yet to pass their `BoundJob`.
+pub type Intake = Decoder;
+
+impl Decoder {
+    pub fn new(agreement: &Agreement, side: Side, _: &Frame) -> Result<Self> {
+        Self::for_side(&BoundJob::new(&agreement.job)?, agreement, side)
+    }
+}
+
+impl Reparser {
+    pub fn of_packed(job: &Job, side: Side, _: &Frame, kept: Option<&[usize]>) -> Result<Self> {
+        Self::for_packed(&BoundJob::new(job)?, side, kept)
     }
 }

@@ -50,7 +50,7 @@ impl Setting {
         if self.spec.is_prepared[side] {
             return open_rows(bytes, origin.name.to_string());
         }
-        TextStream::new(bytes, origin, self.job.layouts[side].encoding.as_deref(), false)
+        TextStream::new(bytes, origin, self.job.layouts[side].encoding.as_deref())
     }
 
     /// The rows in some ranges of a side's files.

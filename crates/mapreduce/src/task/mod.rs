@@ -25,7 +25,7 @@ use mrjoin_streaming::task::Task;
 use self::files::{RejectedRows, Setting, stdout};
 use self::spec::{Assignment, JOB_FILE, SPEC_FILE, Work};
 use crate::counters::report_counters;
-use crate::mapper::Mapper;
+use crate::mapper::{LineFormat, Mapper, Shuffle};
 use crate::prepared::write_lines;
 use crate::reducer::Reducer;
 
@@ -194,12 +194,17 @@ impl Worker<'_> {
             return write_lines(job, feed, stdout()?, self.rejects, self.resources);
         };
         task.check_grouping(job.key_options.key_fields(true))?;
-        Mapper::for_job(job, side, Some(buckets), Some(task.reducers())).run(
-            feed,
-            stdout()?,
-            self.rejects,
-            self.resources,
-        )
+        let mapper = Mapper {
+            input: mrjoin_plan::bind::BoundInput::of_job(job, side)?,
+            lines: LineFormat::Packed { buckets },
+            shuffle: Shuffle::Framework { reducers: task.reducers() },
+        };
+        let scan = |spec| {
+            mrjoin_formats::text::scanner::scan_text(feed, spec, self.rejects, self.resources)
+        };
+        let mut counters = Counters::default();
+        counters.sides[side] = mapper.run(scan, stdout()?, self.rejects.limit(), self.resources)?;
+        Ok(counters)
     }
 
     fn reduce(&self) -> Result<Counters> {

@@ -94,7 +94,7 @@ impl DateFormat {
             Self::MonthFirst => MONTH_FIRST,
             Self::Serial | Self::Strftime(_) => &[],
         };
-        // A failed parse is dear, so ids such as UUIDs are turned away first, and a format must
+        // A failed parse is slow, so ids such as UUIDs are turned away first, and a format must
         // have the cell's separator.
         let first_word = cell.iter().position(|byte| !byte.is_ascii_alphanumeric());
         if first_word
@@ -125,12 +125,14 @@ impl fmt::Display for DateFormat {
 
 /// ISO 8601, without the time at midnight.
 pub fn spell(moment: DateTime) -> Vec<u8> {
-    match moment.time() == Time::midnight() {
-        true => moment.date().to_string().into_bytes(),
-        false => moment.to_string().into_bytes(),
+    if moment.time() == Time::midnight() {
+        moment.date().to_string().into_bytes()
+    } else {
+        moment.to_string().into_bytes()
     }
 }
 
+/// Parses all of `cell` in `format`.
 fn whole(format: &str, cell: &[u8]) -> Option<DateTime> {
     let mut parsed = strtime::parse(format, cell).ok()?;
     if let Some(instant) = parsed.timestamp() {

@@ -17,7 +17,7 @@ use self::number::{Point, is_integer};
 use super::cell::is_figure;
 
 const NULL: &str = r"\N";
-/// Among words these are words: `NA` is Namibia.
+/// Missing values in a column of numbers or dates. In text they are data: `NA` is Namibia.
 const NULLS_AMONG_FIGURES: [&str; 11] =
     [NULL, "NA", "N/A", "NULL", "NaN", "na", "n/a", "null", "nan", "Null", "#N/A"];
 const ZERO_WIDTH: [char; 7] =
@@ -42,27 +42,31 @@ impl KeyType {
         let is_null = |cell: &[u8]| NULLS_AMONG_FIGURES.iter().any(|it| it.as_bytes() == cell);
         let (mut integers, mut with_point, mut figures, mut words) = (0, 0, 0, 0);
         for cell in cells.iter().map(AsRef::as_ref).filter(|cell| !cell.is_empty()) {
-            match () {
-                () if is_integer(cell) => integers += 1,
-                () if is_integer(number::without_zero_fraction(cell)) => with_point += 1,
-                () if is_null(cell) => {}
-                () if is_figure(cell) => figures += 1,
-                () => words += 1,
+            if is_integer(cell) {
+                integers += 1;
+            } else if is_integer(number::without_zero_fraction(cell)) {
+                with_point += 1;
+            } else if is_null(cell) {
+                continue;
+            } else if is_figure(cell) {
+                figures += 1;
+            } else {
+                words += 1;
             }
-            // Looking for dates among words is slow, and soon beside the point.
+            // Testing a word for a date is slow, so stop once the words have decided it.
             if words > 1 + cells.len() / 10 {
                 return Self::Words;
             }
         }
         match integers + with_point + figures {
-            // A stray word may be a total or a note, unless the figures are as few.
+            // A stray word may be a total or a note, if there are two figures for each.
             all if all == 0 || all < words * 2 => Self::Words,
             _ if figures == 0 && (integers == 0 || with_point == 0) => Self::Integers,
             _ => Self::Figures,
         }
     }
 
-    /// The cells that match nothing, beside the empty one.
+    /// The missing values, which match nothing: those `given`, or else this type's usual ones.
     pub fn nulls(&self, given: Option<&[Text]>) -> Vec<Text> {
         let usual = if *self == Self::Words { &[NULL][..] } else { &NULLS_AMONG_FIGURES };
         given.map_or_else(|| usual.iter().map(Text::from).collect(), <[Text]>::to_vec)
@@ -126,13 +130,13 @@ pub fn without_leading_zeros(cell: &[u8]) -> &[u8] {
 pub fn normal(cell: &[u8]) -> Cow<'_, [u8]> {
     // Every character with such a first byte is composed and visible, and combines with no other:
     // Latin, Cyrillic, Chinese and most Korean.
-    let is_settled = |byte: &u8| matches!(byte, 0..=0xc1 | 0xc3..=0xcb | 0xd0 | 0xd1 | 0xe4..=0xe9 | 0xeb..=0xed);
+    let is_stable = |byte: &u8| matches!(byte, 0..=0xc1 | 0xc3..=0xcb | 0xd0 | 0xd1 | 0xe4..=0xe9 | 0xeb..=0xed);
     match cell {
         [first, ..]
             if *first > b' '
                 && *first != b'='
                 && cell[cell.len() - 1] > b' '
-                && cell.iter().all(is_settled) =>
+                && cell.iter().all(is_stable) =>
         {
             cell.into()
         }

@@ -53,7 +53,7 @@ pub fn own_types(
     options: &LayoutOptions,
     layout: &Layout,
     rows: &[u8],
-    unsaid: InferMode,
+    mode: InferMode,
 ) -> Result<Vec<KeyType>> {
     let columns = key_columns(layout, rows, TYPED_ROWS)?;
     let given = options.key_kinds.as_ref().map_or(1, Vec::len);
@@ -76,8 +76,9 @@ pub fn own_types(
             }
             Some(KeyKind::Date) => KeyType::Date(date_format(options, column, false)?),
             None => match KeyType::of(column) {
-                // A mapper cannot know that the other side will drop its `.0` too.
-                KeyType::Integers if unsaid == InferMode::Default => KeyType::Figures,
+                // Whole numbers lose a `.0`. A mapper cannot know that the other side's will too, so it
+                // leaves them as they are written.
+                KeyType::Integers if mode == InferMode::Default => KeyType::Figures,
                 found => found,
             },
         })
@@ -100,6 +101,7 @@ pub fn date_formats(column: &Column) -> Vec<DateFormat> {
     formats
 }
 
+/// The `choices` that read the most cells of `column`, provided that they read at least half.
 fn best<T, const N: usize>(
     choices: [T; N],
     column: &Column,

@@ -5,7 +5,7 @@ use mrjoin_rows::side::Side;
 use mrjoin_rows::strings::excerpt;
 
 use crate::text::blocks::Block;
-use crate::text::fields::Flaw;
+use crate::text::dialect::Flaw;
 
 #[derive(Clone, Copy)]
 pub enum Fault {
@@ -23,7 +23,7 @@ pub enum Fault {
     NotANumber(usize),
     NotADate,
     Flawed(Flaw),
-    /// The row is the first to show something that the sample gave no reason to expect.
+    /// This and the next two: the row contradicts something that was guessed from the sample.
     MayBeQuoted,
     MayBeEscaped,
     MayBeComment,
@@ -31,12 +31,11 @@ pub enum Fault {
 
 pub struct BadRow {
     pub span: Span,
-    pub(super) fault: Fault,
-    pub(super) side: Side,
+    pub fault: Fault,
 }
 
 impl BadRow {
-    pub fn describe(&self, block: &Block) -> String {
+    pub fn describe(&self, block: &Block, side: Side) -> String {
         let row = self.span.of(block.rows.bytes());
         let (fault, mut remedy) = self.fault.explain();
         if let (Fault::MissingColumn { .. } | Fault::WrongWidth { .. }, [b'#', ..]) =
@@ -48,7 +47,7 @@ impl BadRow {
             "{}: {fault}: {}; {remedy} (in mrjoin, a flag with --{}- in front is for this side alone)",
             block.position(self.span.start()),
             excerpt(row),
-            self.side.singular()
+            side.singular()
         )
     }
 }

@@ -6,21 +6,20 @@
 
 use mrjoin_rows::batch::Row;
 use mrjoin_rows::bytes::{Buffer, NonAscii, Piece, Span};
-use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Context, Result, error};
 use unicase::UniCase;
 
 use super::plain::KeyPlace;
 use super::plain_keys::PlainKeys;
-use super::{Payload, ScanSpec};
 use crate::options::OutputFormat;
 use crate::text::blocks::Block;
-use crate::text::dialect::Shape;
-use crate::text::fields::{Splitter, is_padding, trim, trim_span};
+use crate::text::dialect::{Shape, is_padding};
+use crate::text::fields::{Splitter, trim, trim_span};
 use crate::text::key::{KeyType, normal};
 use crate::text::layout::Layout;
 use crate::text::output::push_quoted;
+use crate::text::spec::{Label, ScanSpec};
 
 pub struct KeyMaker {
     columns: Vec<usize>,
@@ -30,89 +29,74 @@ pub struct KeyMaker {
     splitter: Splitter,
     ignore_case: bool,
     ignore_leading_zeros: bool,
-    label: Option<Labelling>,
+    label: Option<LabelEncoding>,
     unquoted: Buffer,
     respelled: Buffer,
     folded: Buffer,
 }
 
-struct Labelling {
+/// A [`Label`] that is not simply the key.
+struct LabelEncoding {
     format: OutputFormat,
     /// What stands before each part.
-    leads: Vec<Buffer>,
+    prefixes: Vec<Buffer>,
     /// Whether the key as it is written is the label, as long as it holds nothing to escape.
     may_be_key: bool,
     /// Whether an empty label would make a blank CSV line, which readers drop.
     is_whole_line: bool,
 }
 
+impl LabelEncoding {
+    fn new(spec: &ScanSpec) -> Option<Self> {
+        let (format, prefixes, is_whole_row) = match &spec.label {
+            Label::Key => return None,
+            Label::AsWritten => {
+                let joiner = Buffer::from(spec.layout.dialect.shape.joiner());
+                let mut prefixes = vec![joiner; spec.schema.key.len()];
+                prefixes[0].clear();
+                (OutputFormat::Text, prefixes, false)
+            }
+            Label::Cells { encoding, is_whole_row } => {
+                (encoding.format, encoding.prefixes.clone(), *is_whole_row)
+            }
+        };
+        Some(Self {
+            format,
+            may_be_key: prefixes[0].is_empty()
+                && prefixes[1..].iter().all(|prefix| prefix.bytes() == b","),
+            is_whole_line: is_whole_row && format == OutputFormat::Csv && prefixes.len() == 1,
+            prefixes,
+        })
+    }
+}
+
 impl KeyMaker {
-    pub fn new(recipe: ScanSpec) -> Result<Self> {
-        let columns = recipe.layout.key_columns()?;
-        // A pair shows the station's spelling.
-        let shows_label = |how: JoinKind| match recipe.side {
-            Side::Left => how.shows(Side::Left),
-            Side::Right => how.ever_keeps_alone(Side::Right),
-        };
-        let label = match recipe.carry {
-            Payload::Output(frame) if shows_label(frame.how) => {
-                let joiner = recipe.layout.dialect.shape.joiner();
-                let text_leads = || {
-                    (0..columns.len())
-                        .map(|part| if part == 0 { Buffer::default() } else { joiner.into() })
-                };
-                let leads: Vec<_> = if frame.format.is_table() {
-                    frame.key_leads.clone()
-                } else {
-                    text_leads().collect()
-                };
-                let joins_like_key =
-                    leads[0].is_empty() && leads[1..].iter().all(|lead| lead.bytes() == b",");
-                let is_whole_line = frame.format == OutputFormat::Csv
-                    && leads.len() == 1
-                    && Side::BOTH.iter().all(|&side| frame.value_leads[side].is_empty());
-                Some(Labelling {
-                    is_whole_line,
-                    format: frame.format,
-                    may_be_key: joins_like_key,
-                    leads,
-                })
-            }
-            // The reducer may have nothing else to make the label from.
-            Payload::Row | Payload::Text if columns.len() == 1 && !recipe.key_options.folds() => {
-                let leads = vec![Buffer::default()];
-                Some(Labelling {
-                    format: OutputFormat::Text,
-                    leads,
-                    may_be_key: true,
-                    is_whole_line: false,
-                })
-            }
-            _ => None,
-        };
-        let layout = recipe.layout;
+    pub fn new(spec: &ScanSpec, splitter: Splitter) -> Self {
+        let layout = spec.layout;
         let rule = |part| {
             (layout.key_type(part).clone(), layout.key_type(part).nulls(layout.nulls.as_deref()))
         };
-        Ok(Self {
-            rules: (0..columns.len()).map(rule).collect(),
-            columns,
-            plain: PlainKeys::new(layout, [])?,
-            splitter: layout.splitter()?,
-            respelled: Buffer::default(),
-            ignore_case: recipe.key_options.ignore_case,
-            ignore_leading_zeros: recipe.key_options.ignore_leading_zeros,
-            label,
+        Self {
+            columns: spec.schema.key.clone(),
+            rules: (0..spec.schema.key.len()).map(rule).collect(),
+            plain: PlainKeys::new(spec, []),
+            splitter,
+            ignore_case: spec.key_options.ignore_case,
+            ignore_leading_zeros: spec.key_options.ignore_leading_zeros,
+            label: LabelEncoding::new(spec),
             unquoted: Buffer::default(),
+            respelled: Buffer::default(),
             folded: Buffer::default(),
-        })
+        }
     }
 
     pub fn folds(&self) -> bool {
         self.ignore_case || self.ignore_leading_zeros
     }
 
-    /// Where a plainly written key is also its own label and in one piece, if it ever is.
+    /// Where the fast path can find the key, if a plainly written one is a single stretch of the row
+    /// that serves as both key and label. Several parts are so only if they are neighbours with
+    /// commas between them.
     pub fn place(&self, layout: &Layout) -> Option<KeyPlace> {
         let folds_parts = self.folds() && self.columns.len() > 1;
         let is_by_value = self.rules.iter().any(|(key_type, _)| key_type.is_by_value());
@@ -155,7 +139,7 @@ impl KeyMaker {
             row.key = out.since(start);
         }
         if self.ignore_case {
-            // All at once, it is done a vector at a time.
+            // Lowering the whole batch at once lets the compiler use vector instructions.
             out.bytes_mut().make_ascii_lowercase();
         }
         let has_labels = self.label.is_some() && self.folds();
@@ -184,6 +168,7 @@ impl KeyMaker {
     ) -> Result<Option<(Span, Span)>> {
         let (start, is_composite) = (out.len(), self.columns.len() > 1);
         let format = self.label.as_ref().map_or(OutputFormat::Text, |label| label.format);
+        // `is_plain` stays true while the key has the very bytes that its label would have.
         let (mut is_null, mut is_plain) = (false, true);
         for (index, &column) in self.columns.iter().enumerate() {
             let mut part = part(base, fields[column], &self.splitter, &mut self.unquoted);
@@ -218,12 +203,12 @@ impl KeyMaker {
             }
             Some(label) => {
                 let start = out.len();
-                for (lead, &column) in label.leads.iter().zip(&self.columns) {
+                for (prefix, &column) in label.prefixes.iter().zip(&self.columns) {
                     let part = part(base, fields[column], &self.splitter, &mut self.unquoted);
-                    out.push([lead.piece()]);
+                    out.push([prefix.piece()]);
                     match label.format {
                         OutputFormat::Text => {
-                            push_part(part, is_composite && label.leads[1].bytes() == b",", out)
+                            push_part(part, is_composite && label.prefixes[1].bytes() == b",", out)
                         }
                         _ if label.is_whole_line && part.is_empty() => push_quoted(b"", out),
                         format => format.push_cell(part, out)?,
@@ -251,6 +236,7 @@ fn respell<'a>(
     Some(out.piece())
 }
 
+/// Appends one part of a key, quoted if it could be taken for several.
 #[inline(always)]
 fn push_part(part: Piece, among_commas: bool, out: &mut Buffer) {
     if among_commas && part.holds(b",\"") {

@@ -1,38 +1,35 @@
-//! Spells the `--order-by` column in digits and small letters that sort in the wanted order, both
-//! as bytes and in the usual locales. Rising text that stays in the process needs no spelling.
+//! Encodes the `--order-by` column so that comparing bytes gives the wanted order.
+//!
+//! The encoding has only digits and small letters, which the usual locales sort as bytes do, so
+//! it can stand in a shuffle line. Rising text that stays in the process is used as it is.
 
-use mrjoin_rows::Result;
 use mrjoin_rows::bytes::{Buffer, Piece, Span};
-use mrjoin_rows::side::Side;
+use mrjoin_rows::schema::SortColumn;
 
-use super::{Payload, ScanSpec};
 use crate::text::cell::is_missing;
 use crate::text::fields::trim;
+use crate::text::spec::{OrderEncoding, ScanSpec};
 
+/// A character for each half of a byte. `0` and `z` are left free to mark the end.
 const NIBBLES: &[u8; 16] = b"123456789abcdefg";
 
 pub struct OrderMaker {
     pub column: usize,
-    pub numeric: bool,
+    numeric: bool,
     reversed: bool,
     is_verbatim: bool,
 }
 
 impl OrderMaker {
-    pub fn new(recipe: ScanSpec) -> Result<Option<Self>> {
-        let Some(order_by) =
-            recipe.key_options.order_by.as_ref().filter(|_| recipe.side == Side::Right)
-        else {
-            return Ok(None);
-        };
-        Ok(Some(Self {
-            column: order_by.resolve(recipe.layout)?,
-            numeric: order_by.numeric,
-            reversed: order_by.reversed,
-            is_verbatim: !order_by.numeric
-                && !order_by.reversed
-                && matches!(recipe.carry, Payload::Output(_)),
-        }))
+    /// None if rows need neither an order nor a check of its column.
+    pub fn new(spec: &ScanSpec) -> Option<Self> {
+        let SortColumn { column, numeric, reversed } = spec.schema.order?;
+        // Only a number can be malformed.
+        if spec.order_encoding == OrderEncoding::CheckOnly && !numeric {
+            return None;
+        }
+        let is_verbatim = spec.order_encoding == OrderEncoding::Bytes && !numeric && !reversed;
+        Some(Self { column, numeric, reversed, is_verbatim })
     }
 
     /// Appends the spelling of `cell`. None if a number is wanted and `cell` is something else.
@@ -66,7 +63,8 @@ impl OrderMaker {
     }
 }
 
-/// The end mark makes a prefix sort first, or last when descending.
+/// Appends at most `most` nibbles and an end mark, which makes a text sort before any longer one
+/// that starts with it, or after it when descending.
 fn push_nibbles(
     nibbles: impl Iterator<Item = u8>,
     most: usize,
@@ -114,12 +112,15 @@ impl<'a> Decimal<'a> {
         Some(Self { is_negative, digits: &mantissa[first..=last], magnitude })
     }
 
+    /// Appends a class, the magnitude and the digits. The classes are `1` for numbers that come
+    /// before zero, `2` for zero, `3` for those after it, and `9` for a missing value.
     fn push(&self, reversed: bool, out: &mut Buffer) {
         if self.digits.is_empty() {
             return out.push_byte(b'2');
         }
         let descending = self.is_negative != reversed;
         out.push_byte(if descending { b'1' } else { b'3' });
+        // Flipping the sign bit makes a signed number sort as an unsigned one.
         let biased = (self.magnitude as u16 ^ 0x8000).to_be_bytes();
         let magnitude = biased.into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
         let digits = self.digits.iter().filter(|&&byte| byte != b'.').map(|digit| digit - b'0');

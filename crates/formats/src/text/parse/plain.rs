@@ -5,8 +5,8 @@ use std::ops::Range;
 use mrjoin_rows::batch::{BATCH_ROWS, Row};
 use mrjoin_rows::bytes::{Controls, Span};
 
-use super::screen::Screen;
-use crate::text::scan::{Delimiters, Rows};
+use super::validator::Validator;
+use crate::text::scan::{Delimiters, Marks, Rows};
 
 /// Where such a key is.
 #[derive(Clone)]
@@ -17,22 +17,54 @@ pub enum KeyPlace {
     Bytes(Range<usize>),
 }
 
+/// What the fast path may assume of every row in one block.
+pub struct PlainKernel {
+    pub key_place: KeyPlace,
+    /// Whether a key may be quoted, or hold something that the output must escape.
+    pub keys_may_be_special: bool,
+    /// Whether a key's first and last bytes are enough to show that it has its one spelling.
+    pub has_simple_keys: bool,
+    /// Whether the finished value is all that follows the key. If not, the loop gives the whole
+    /// row as the value, for the value maker to work on.
+    pub value_follows_key: bool,
+}
+
+/// A [`PlainKernel`] with its block, flat and `Copy` so that a loop can keep it in registers.
 #[derive(Clone, Copy)]
 pub struct PlainRows<'a> {
-    pub base: &'a [u8],
-    pub delimiters: Delimiters<'a>,
-    pub screen: &'a Screen,
-    /// Whether a key may be quoted, or hold something that the output must escape.
-    pub is_wary: bool,
-    pub is_simple: bool,
-    pub quotes: bool,
-    /// Whether the value is what follows the key, and not the whole row.
-    pub value_follows_key: bool,
+    base: &'a [u8],
+    delimiters: Delimiters<'a>,
+    validator: &'a Validator,
+    keys_may_be_special: bool,
+    has_simple_keys: bool,
+    quotes: bool,
+    value_follows_key: bool,
 }
 
 type Slots = [Row; BATCH_ROWS];
 
-impl PlainRows<'_> {
+impl<'a> PlainRows<'a> {
+    #[inline(always)]
+    pub fn new(
+        kernel: &PlainKernel,
+        base: &'a [u8],
+        marks: &'a Marks,
+        validator: &'a Validator,
+        quotes: bool,
+    ) -> Self {
+        let PlainKernel { keys_may_be_special, has_simple_keys, value_follows_key, .. } = *kernel;
+        let delimiters = marks.delimiters();
+        Self {
+            base,
+            delimiters,
+            validator,
+            keys_may_be_special,
+            has_simple_keys,
+            quotes,
+            value_follows_key,
+        }
+    }
+
     /// Fills `slots` from `first` on. Returns how many it filled, and the row that it stopped at.
     pub fn take(
         self,
@@ -42,18 +74,21 @@ impl PlainRows<'_> {
         slots: &mut Slots,
     ) -> (usize, Option<Span>) {
         // Each loop gets its own copies, which it need not load again after writing a slot.
-        let (fewest, most) = self.screen.field_counts().into_inner();
+        let (fewest, most) = self.validator.field_counts().into_inner();
+        // Finding the key proves that a row has `known` fields, which may be all that is asked.
         let needs_count = |known: usize| fewest > known || most < usize::MAX;
         let has_fields = move |row| (fewest..=most).contains(&(self.delimiters.count(row) + 1));
         let field_at =
             move |start: usize, row: Span| Span::new(start, self.delimiters.next(start, row.end()));
-        let is_plain =
-            move |field: Span| self.screen.is_plain_key(field.piece(self.base), self.is_simple);
+        let is_plain = move |field: Span| {
+            self.validator.is_plain_key(field.piece(self.base), self.has_simple_keys)
+        };
         match place {
             KeyPlace::Columns(Range { start: 0, end: 1 }) => {
                 let needs_count = needs_count(1);
-                // A plain key starts neither as a comment does nor with a byte-order mark.
-                if self.is_wary || needs_count {
+                // The row starts with its key here, and a plain key starts neither as a comment does
+                // nor with a byte-order mark. So the start of the row needs no check of its own.
+                if self.keys_may_be_special || needs_count {
                     return self.fill(first, rows, slots, move |row| {
                         let field = field_at(row.start(), row);
                         let key = self.part(field).filter(|_| !needs_count || has_fields(row))?;
@@ -62,12 +97,14 @@ impl PlainRows<'_> {
                 }
                 let first_field = move |row: Span, is_simple| {
                     let field = field_at(row.start(), row);
-                    let is_plain = self.screen.is_plain_key(field.piece(self.base), is_simple);
+                    let is_plain = self.validator.is_plain_key(field.piece(self.base), is_simple);
                     is_plain.then_some((field, field.end()))
                 };
-                match self.is_simple {
-                    true => self.fill(first, rows, slots, move |row| first_field(row, true)),
-                    false => self.fill(first, rows, slots, move |row| first_field(row, false)),
+                // Two loops, so that neither tests the flag for each row.
+                if self.has_simple_keys {
+                    self.fill(first, rows, slots, move |row| first_field(row, true))
+                } else {
+                    self.fill(first, rows, slots, move |row| first_field(row, false))
                 }
             }
             KeyPlace::Columns(columns) => {
@@ -100,20 +137,23 @@ impl PlainRows<'_> {
 
     #[inline(always)]
     fn starts_oddly(&self, row: Span) -> bool {
-        self.screen.is_odd_start(self.base[row.start()])
+        self.validator.is_odd_start(self.base[row.start()])
     }
 
+    /// The key within `field`, if it is plain once any quotes around it are left out.
     #[inline(always)]
     fn part(&self, mut field: Span) -> Option<Span> {
-        if self.is_wary {
-            if let ([b'"', _, .., b'"'], true) = (field.of(self.base), self.quotes) {
+        if self.keys_may_be_special {
+            if self.quotes
+                && let [b'"', _, .., b'"'] = field.of(self.base)
+            {
                 field = Span::new(field.start() + 1, field.end() - 1);
             }
             if field.piece(self.base).holds((Controls, b",\"\\")) {
                 return None;
             }
         }
-        self.screen.is_plain_key(field.piece(self.base), self.is_simple).then_some(field)
+        self.validator.is_plain_key(field.piece(self.base), self.has_simple_keys).then_some(field)
     }
 
     /// `find` gives a row's key and the end of the key's last field, unless the row is not plain.

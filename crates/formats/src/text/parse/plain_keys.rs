@@ -1,19 +1,19 @@
 //! A quick test for the keys that are already in their one spelling.
 
 use memchr::memchr;
-use mrjoin_rows::Result;
 use mrjoin_rows::bytes::Piece;
 
 use crate::text::key::{KeyType, normal};
-use crate::text::layout::Layout;
 use crate::text::scan::Marks;
+use crate::text::spec::ScanSpec;
 
-/// A set of short strings that may also claim others of the same first byte and length.
+/// A quick filter for a few strings: a bit for each first byte and length. It never misses one of
+/// them, but it also passes any other string that starts alike and is as long.
 #[derive(Clone)]
-pub struct Sieve([u64; 256]);
+pub struct StringFilter([u64; 256]);
 
-impl Sieve {
-    /// Apart from the case of their first letters.
+impl StringFilter {
+    /// Passes `strings`, with their first letters in either case.
     pub fn of<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut lengths = [0; 256];
         for string in strings.into_iter().filter(|string| !string.is_empty()) {
@@ -30,27 +30,32 @@ impl Sieve {
     }
 }
 
+/// Knows the keys that need no trimming, unquoting or normalising, and are not missing values.
 pub struct PlainKeys {
-    unusual: Sieve,
+    /// The missing values, and all keys with a first byte that calls for a closer look.
+    unusual: StringFilter,
     /// Whether `7.0` is `7` in some part.
     has_integers: bool,
 }
 
 impl PlainKeys {
     /// Keys that start with one of `odd_starts` are not plain.
-    pub fn new(layout: &Layout, odd_starts: impl IntoIterator<Item = u8>) -> Result<Self> {
-        let types: Vec<_> =
-            (0..layout.key_columns()?.len()).map(|part| layout.key_type(part)).collect();
+    pub fn new(spec: &ScanSpec, odd_starts: impl IntoIterator<Item = u8>) -> Self {
+        let layout = spec.layout;
+        let types: Vec<_> = (0..spec.schema.key.len()).map(|part| layout.key_type(part)).collect();
         let nulls: Vec<_> = types.iter().flat_map(|it| it.nulls(layout.nulls.as_deref())).collect();
-        let mut unusual = Sieve::of(nulls.iter().map(|null| &**null));
+        let mut unusual = StringFilter::of(nulls.iter().map(|null| &**null));
         for first in (0..=b' ').chain(*b"\"=").chain(odd_starts) {
             unusual.0[usize::from(first)] = u64::MAX;
         }
-        Ok(Self { unusual, has_integers: types.contains(&&KeyType::Integers) })
+        Self { unusual, has_integers: types.contains(&&KeyType::Integers) }
     }
 
-    pub fn except(mut self, others: &Sieve) -> Self {
-        self.unusual.0.iter_mut().zip(others.0.iter()).for_each(|(own, other)| *own |= other);
+    /// Makes the keys that `others` passes not plain either.
+    pub fn except(mut self, others: &StringFilter) -> Self {
+        for (own, other) in self.unusual.0.iter_mut().zip(&others.0) {
+            *own |= other;
+        }
         self
     }
 
@@ -59,7 +64,7 @@ impl PlainKeys {
         marks.is_ascii && !(self.has_integers && memchr(b'.', block).is_some())
     }
 
-    /// `is_simple` is the answer for the block that `part` is from.
+    /// Whether `part` is surely plain. `is_simple` is [`Self::is_simple`] of its block.
     #[inline(always)]
     pub fn has(&self, part: Piece, is_simple: bool) -> bool {
         let bytes = part.bytes();
@@ -72,8 +77,9 @@ impl PlainKeys {
     #[inline(always)]
     fn has_plain_middle(&self, part: Piece) -> bool {
         const TOP_BITS: u64 = u64::from_le_bytes([0x80; 8]);
-        // One word shows all that matters of a short key. The bytes before it can only raise
-        // a false alarm.
+        // A key can only change if it has a byte beyond ASCII, or ends in `.0` or `.00`. Its last
+        // eight bytes are loaded as one word. For a shorter key they include bytes from before it,
+        // which can only send it to the exact test.
         let Some(end) = part.last_word() else { return self.is_normal(part.bytes()) };
         let mut all = end;
         if part.len() > 8 {

@@ -5,8 +5,8 @@
 use bstr::ByteSlice;
 
 use crate::text::cell::is_missing;
-use crate::text::dialect::Dialect;
-use crate::text::escape::{Escape, is_path, look_like_escapes, may_hold_escapes};
+use crate::text::dialect::{Dialect, Escape};
+use crate::text::escape::{is_path, look_like_escapes, may_hold_escapes};
 
 #[derive(Default)]
 pub struct Signs {
@@ -35,6 +35,7 @@ pub struct Signs {
 }
 
 impl Signs {
+    /// Counts the signs in a row. `counts_columns` for those that were not picked for their quotes.
     pub fn add_row<'a>(
         &mut self,
         fields: impl Iterator<Item = &'a [u8]> + Clone,
@@ -69,10 +70,12 @@ impl Signs {
         let is_needed = inner.is_empty()
             || inner.find_byteset(b"\"\r\n").is_some()
             || inner.contains_str(dialect.shape.joiner());
-        match () {
-            () if is_needed => self.needed_quotes += 1,
-            () if inner.contains(&b',') => self.quoted_commas += 1,
-            () => self.needless_quotes += 1,
+        if is_needed {
+            self.needed_quotes += 1;
+        } else if inner.contains(&b',') {
+            self.quoted_commas += 1;
+        } else {
+            self.needless_quotes += 1;
         }
         if !dialect.quotes {
             return self.add_unquoted(field, dialect);
@@ -114,7 +117,7 @@ impl Signs {
         }
     }
 
-    /// Whether the first row or some column is all in quotes, as data hardly is.
+    /// Whether the first row or some column is all in quotes, which quotes that are data hardly ever are.
     pub fn quote_a_column(&self) -> bool {
         // A heading may lack the quotes of the cells below it.
         let is_quoted =
@@ -122,6 +125,7 @@ impl Signs {
         self.is_first_row_quoted || self.columns.iter().any(is_quoted)
     }
 
+    /// Whether the quotes look like a writer's: around whole columns, or only where they are needed.
     pub fn show_quoting(&self) -> bool {
         let is_needed = self.needed_quotes > 0 || (self.quoted_commas > 0 && self.bare_commas == 0);
         self.quote_a_column() || (is_needed && self.needless_quotes + self.bare_quotes == 0)
@@ -131,7 +135,11 @@ impl Signs {
         self.needed_quotes + self.quoted_commas + self.needless_quotes > 0
     }
 
-    /// How far the signs favour the dialect's escapes over none, which has 0.
+    /// How far the signs favour the dialect's escapes over having none, which scores 0.
+    ///
+    /// Only the order matters. A positive score wins. A score of 0 ties, which leaves the choice to
+    /// the user. A negative one loses, and ranks the kinds of escape for when the rows cannot be
+    /// read without any.
     pub fn favour_escapes(&self, dialect: &Dialect) -> i32 {
         let has_quoted_cells = dialect.quotes && self.has_quoted_cells();
         let is_unlike_spark = self.quoted_singles + self.doubled_quotes + self.needless_quotes > 0;

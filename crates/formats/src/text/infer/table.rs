@@ -4,22 +4,24 @@ use mrjoin_rows::bytes::Span;
 use mrjoin_rows::strings::{Text, printable};
 use mrjoin_rows::{Result, bail};
 
+use super::header::{OtherNames, Verdict, Votes, is_subheading, judge};
+use super::inference::{Doubt, Inference, Inferrer};
 use super::rows::{Rows, SAMPLE_ROWS};
-use super::{Doubt, OtherNames, Survey, Surveyor, Verdict};
+use super::titles;
 use crate::text::cell::Cells;
 use crate::text::dialect::Shape;
 use crate::text::fields::is_surplus;
 use crate::text::layout::Layout;
 use crate::text::open::lines_before;
-use crate::text::sniff::header::{Votes, is_subheading, judge};
-use crate::text::sniff::titles;
 
-impl Surveyor<'_> {
-    pub(super) fn read_table(&self, mut rows: Rows, survey: &mut Survey) -> Result<()> {
+impl Inferrer<'_> {
+    /// Finds the titles, the header and the width, and notes in `inference` what remains in doubt.
+    pub(super) fn read_table(&self, mut rows: Rows, inference: &mut Inference) -> Result<()> {
         let (options, names) = (self.options, self.options.header_names());
         let mut wants_header = options.header.or((!names.is_empty()).then_some(true));
-        let is_fixed = matches!(survey.layout.dialect.shape, Shape::Fixed(_));
-        let commented = self.commented_header(&rows, &survey.layout.dialect);
+        let is_fixed = matches!(inference.layout.dialect.shape, Shape::Fixed(_));
+        let commented = self.commented_header(&rows, &inference.layout.dialect);
+        // The row at which the table starts.
         let mut start = 0;
         if let Some(header) = commented.filter(|_| self.infers() || wants_header == Some(true)) {
             rows.cells.insert(0, header);
@@ -30,25 +32,26 @@ impl Surveyor<'_> {
                 .unwrap_or_else(|| titles::count_titles(&rows.cells, self.other));
         }
         let table = &rows.cells[start..];
-        survey.first_row = table[0].clone();
-        survey.verdict = match wants_header {
+        inference.first_row = table[0].clone();
+        inference.verdict = match wants_header {
             Some(true) if self.at_start => Verdict::Header,
             None if self.infers() => judge(table, self.other),
             _ => Verdict::Data,
         };
-        if survey.verdict == Verdict::Unknown && options.names.is_some() {
-            survey.verdict = Verdict::Data;
+        if inference.verdict == Verdict::Unknown && options.names.is_some() {
+            inference.verdict = Verdict::Data;
         }
         if self.infers() {
-            self.check_is_one_table(&rows, start, survey)?;
-            survey.doubt = self.doubt(&rows, start, survey, wants_header.is_some());
-            survey.looks_like_names = survey.verdict != Verdict::Data
+            self.check_is_one_table(&rows, start, inference)?;
+            inference.doubt = self.doubt(&rows, start, inference, wants_header.is_some());
+            inference.looks_like_names = inference.verdict != Verdict::Data
                 && Votes::of(&table[0], &table[1..], &OtherNames::default()).names > 0;
-            survey.layout.skip += if start > 0 { rows.lines_above(start) } else { 0 };
-            let is_guess = survey.verdict == Verdict::Header && wants_header.is_none();
-            survey.guessed_away = rows.cells[..start + usize::from(is_guess)].to_vec();
+            inference.layout.skip += if start > 0 { rows.lines_above(start) } else { 0 };
+            let is_guess = inference.verdict == Verdict::Header && wants_header.is_none();
+            inference.guessed_away = rows.cells[..start + usize::from(is_guess)].to_vec();
         } else if start > 0 && wants_header == Some(true) {
-            // Without a header, such a row is counted as a key that matches nothing.
+            // A title must not be taken for the header. Above a table without one it does no
+            // harm, as it is read as a key that matches nothing.
             bail!(
                 "{}: {} looks like a title above the header; pass --skip {}, or --skip 0 if it is \
                  the header",
@@ -57,32 +60,39 @@ impl Surveyor<'_> {
                 rows.lines_above(start)
             );
         }
-        let has_header = survey.verdict == Verdict::Header;
+        let has_header = inference.verdict == Verdict::Header;
         // A nameless last column is dropped only if no row at hand fills it.
         if has_header
             && rows.cells.len() >= SAMPLE_ROWS
             && table[0].last().is_some_and(|it| is_surplus(it))
         {
-            let later =
-                survey.layout.splitter()?.rows(rows.text, usize::MAX).into_iter().skip(SAMPLE_ROWS);
+            let later = inference
+                .layout
+                .splitter()?
+                .rows(rows.text, usize::MAX)
+                .into_iter()
+                .skip(SAMPLE_ROWS);
             rows.cells.extend(later.map(|(_, cells)| cells));
         }
-        self.measure(&rows.cells[start..], has_header, &mut survey.layout);
+        self.measure(&rows.cells[start..], has_header, &mut inference.layout);
         Ok(())
     }
 
-    fn check_is_one_table(&self, rows: &Rows, start: usize, survey: &Survey) -> Result<()> {
+    /// Fails if the titles are a table of their own, or if another table follows this one.
+    fn check_is_one_table(&self, rows: &Rows, start: usize, inference: &Inference) -> Result<()> {
         let follows_gap = |at: usize| {
             let (above, row) = (rows.spans[start + at - 1], rows.spans[start + at]);
             lines_before(&rows.text[above.end()..], row.start() - above.end()) > 1
         };
-        let second = match titles::hold_a_table(&rows.cells[..start]) {
-            true => Some(start),
-            false if survey.verdict != Verdict::Header || self.options.skip.is_some() => None,
-            false => titles::next_table(&rows.cells[start..], follows_gap).map(|at| start + at),
+        let second = if titles::hold_a_table(&rows.cells[..start]) {
+            Some(start)
+        } else if inference.verdict == Verdict::Header && self.options.skip.is_none() {
+            titles::next_table(&rows.cells[start..], follows_gap).map(|at| start + at)
+        } else {
+            None
         };
         let Some(second) = second else { return Ok(()) };
-        let lines = survey.layout.skip + rows.lines_above(second);
+        let lines = inference.layout.skip + rows.lines_above(second);
         bail!(
             "{}: there seem to be two tables, the second from line {}: {}; save each in a file of \
              its own, or pass {} {lines} to read the second{}",
@@ -94,11 +104,18 @@ impl Surveyor<'_> {
         )
     }
 
-    /// `is_told` if the flags or a comment have settled whether there is a header.
-    fn doubt(&self, rows: &Rows, start: usize, survey: &Survey, is_told: bool) -> Option<Doubt> {
+    /// The row that will be read as data but may not be: a first row that could be a header, or a
+    /// second that could be units. `is_told` if the flags or a comment say whether there is a header.
+    fn doubt(
+        &self,
+        rows: &Rows,
+        start: usize,
+        inference: &Inference,
+        is_told: bool,
+    ) -> Option<Doubt> {
         let (table, flag) = (&rows.cells[start..], |name| self.options.flag(name));
-        let lines_above = |row| survey.layout.skip + rows.lines_above(row);
-        let (row, always_matters, question) = match survey.verdict {
+        let lines_above = |row| inference.layout.skip + rows.lines_above(row);
+        let (row, always_matters, question) = match inference.verdict {
             Verdict::Data => return None,
             Verdict::Unknown | Verdict::Conflict => {
                 let question = format!(
@@ -108,7 +125,7 @@ impl Surveyor<'_> {
                     flag("skip"),
                     self.options.for_both("--header, --no-header, --skip")
                 );
-                (start, survey.verdict == Verdict::Conflict, question)
+                (start, inference.verdict == Verdict::Conflict, question)
             }
             Verdict::Header if self.options.header.is_some() => return None,
             Verdict::Header if table.get(1) == table.first() || !is_subheading(&table[1..]) => {
@@ -162,6 +179,8 @@ impl Surveyor<'_> {
             None => titles::table_width(table),
         };
         layout.width = Some(width);
+        // If every row lacks the same last columns of the header, the writer left out empty cells.
+        // Such rows are padded, provided that they hold the key.
         let shared_len =
             body().next().map(Vec::len).filter(|&len| body().all(|it| it.len() == len));
         let has_key =

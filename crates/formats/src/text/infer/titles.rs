@@ -17,8 +17,10 @@ const MAX_NOTE_ROWS: usize = 10;
 /// The most frequent width, and the widest of those that tie.
 pub fn usual(widths: impl Iterator<Item = usize>) -> usize {
     let mut counts = BTreeMap::new();
-    widths.for_each(|width| *counts.entry(width).or_insert(0) += 1);
-    // Titles can outnumber the rows of a short table, but never widen it.
+    for width in widths {
+        *counts.entry(width).or_insert(0) += 1;
+    }
+    // Rows of one cell may be titles, which can outnumber the rows of a short table.
     if counts.len() > 1 && counts.get(&1).is_some_and(|&titles| titles <= MAX_TITLE_ROWS) {
         counts.remove(&1);
     }
@@ -33,13 +35,17 @@ pub fn table_width(rows: &[Cells]) -> usize {
     if fitting(usual) > fitting(first) { usual } else { first }
 }
 
+/// How many cells hold more than padding.
 pub fn filled(cells: &Cells) -> usize {
     cells.iter().filter(|cell| !trim(cell).is_empty()).count()
 }
 
-/// The first row that holds every one of `names`, and is no narrower than the row below.
+/// The first row that holds every one of `names`, unless it is a single cell above a wider row.
 pub fn row_naming(rows: &[Cells], names: &[&[u8]]) -> Option<usize> {
-    (0..rows.len().min(MAX_TITLE_ROWS)).take_while(|_| !names.is_empty()).find(|&at| {
+    if names.is_empty() {
+        return None;
+    }
+    (0..rows.len().min(MAX_TITLE_ROWS)).find(|&at| {
         let cells: Vec<_> = rows[at].iter().map(Text::from).collect();
         let is_caption = cells.len() == 1 && rows.get(at + 1).is_some_and(|below| below.len() > 1);
         !is_caption && names.iter().all(|name| !matching(&cells, name).is_empty())
@@ -47,52 +53,68 @@ pub fn row_naming(rows: &[Cells], names: &[&[u8]]) -> Option<usize> {
 }
 
 /// How many of `rows`, none of them blank, are titles above the table.
+///
+/// Titles fill fewer cells than the table's rows do, so the table most likely starts at the first
+/// full row. But a note such as `Exported,2024-01-01` can be full too, and a header can have gaps.
+/// So this looks for a header around that row, trying the strongest evidence first.
 pub fn count_titles(rows: &[Cells], other: &OtherNames) -> usize {
     let (width, fullness) = (usual(rows.iter().map(Vec::len)), usual(rows.iter().map(filled)));
-    // The corner above a row index has no name.
+    // An empty first cell counts as filled, since a header has no name above a row index.
     let is_full =
         |cells: &Cells| filled(cells) + usize::from(trim(&cells[0]).is_empty()) >= fullness.max(2);
-    let leading = &rows[..rows.len().min(MAX_TITLE_ROWS + 1)];
-    let Some(first_full) = leading.iter().position(is_full) else { return 0 };
+    let searched = rows.len().min(MAX_TITLE_ROWS + 1);
+    let Some(first_full) = rows[..searched].iter().position(is_full) else { return 0 };
     let verdict = |at: usize| judge(&rows[at..], other);
-    let is_shared = |at: usize| Votes::of(&rows[at], &rows[at + 1..], other).is_shared;
+    let may_be_header = |verdict| matches!(verdict, Verdict::Header | Verdict::Conflict);
 
-    // Notes can be as full as a header: it is the row with the other side's names, or else the
-    // first of the table's width.
-    let notes =
-        (first_full..leading.len()).take(if other.names.is_empty() { 0 } else { MAX_NOTE_ROWS });
-    let named = notes.take_while(|&at| verdict(at) != Verdict::Data).find(|&at| {
-        let alone = || judge(&rows[at..], &OtherNames::default());
-        is_shared(at)
-            && (at == first_full || matches!(alone(), Verdict::Header | Verdict::Conflict))
-    });
-    let fitting =
-        (first_full..leading.len()).find(|&at| rows[at].len() == width && is_full(&rows[at]));
-    // A header may also leave columns without a name.
+    // A row that shares a name with the other side's header, with only notes above it. Below the
+    // first full row it must also look like a header on its own, or it could be data.
+    if !other.names.is_empty() {
+        for at in first_full..searched.min(first_full + MAX_NOTE_ROWS) {
+            if verdict(at) == Verdict::Data {
+                break;
+            }
+            if Votes::of(&rows[at], &rows[at + 1..], other).is_shared
+                && (at == first_full || may_be_header(judge(&rows[at..], &OtherNames::default())))
+            {
+                return at;
+            }
+        }
+    }
+    // A header with the table's width, below full notes of another width.
+    let fitting = (first_full..searched).find(|&at| rows[at].len() == width && is_full(&rows[at]));
+    if let Some(at) = fitting
+        && verdict(at) == Verdict::Header
+    {
+        return at;
+    }
+    if may_be_header(verdict(first_full)) {
+        return first_full;
+    }
+    // The first full row may be data, below a header that leaves some columns without a name.
     let sparse =
         (0..first_full).rfind(|&at| filled(&rows[at]) >= 2 && verdict(at) == Verdict::Header);
-    let later = fitting.filter(|&at| at > first_full && verdict(at) == Verdict::Header);
-    match named.or(later) {
-        Some(header) => header,
-        None if matches!(verdict(first_full), Verdict::Header | Verdict::Conflict) => first_full,
-        None => sparse.unwrap_or_else(|| count_captions(rows, first_full, width)),
-    }
+    sparse.unwrap_or_else(|| count_captions(rows, first_full, width))
 }
 
-/// With no header beneath it, a short row is data unless it reads like a caption.
+/// Counts the titles of a table that has no header. A short row there may as well be data that
+/// lacks its last cells, and dropping it would lose a row, so a title must show two signs.
 fn count_captions(rows: &[Cells], first_full: usize, width: usize) -> usize {
     let table = &rows[first_full..];
     let keys_have_spaces = table.iter().any(|cells| trim(&cells[0]).contains(&b' '));
     let is_title = |cells: &&Cells| {
+        if filled(cells) != 1 {
+            return false;
+        }
         let text = trim(&cells[0]);
-        let is_caption = text.contains(&b' ') && !is_figure(text) || text.starts_with(b"#");
-        let is_unlike_keys =
-            Votes::of(cells, table, &OtherNames::default()).words_above_figures > 0;
-        filled(cells) == 1
-            && (is_unlike_keys && (is_caption || cells.len() < width)
-                || is_caption
-                    && !keys_have_spaces
-                    && (cells.len() < width || text.starts_with(b"#")))
+        let (is_narrow, is_remark) = (cells.len() < width, text.starts_with(b"#"));
+        let is_prose = is_remark || (text.contains(&b' ') && !is_figure(text));
+        if Votes::of(cells, table, &OtherNames::default()).words_above_figures > 0 {
+            is_prose || is_narrow
+        } else {
+            // The cells below are words too, so prose stands out only if they have no spaces.
+            is_prose && !keys_have_spaces && (is_narrow || is_remark)
+        }
     };
     rows[..first_full].iter().take_while(is_title).count()
 }
@@ -119,7 +141,7 @@ pub fn next_table(table: &[Cells], follows_gap: impl Fn(usize) -> bool) -> Optio
             && votes.values == 0
             && crate::text::reorder::column_order(&names, &table[at]).is_none()
     };
-    // Data has figures, so few rows get the dear comparison.
+    // The comparison is slow, so it is kept for rows without figures, which data seldom is.
     let wordy = starts
         .filter(|&at| filled(&table[at]) >= 2 && !table[at].iter().any(|it| is_figure(trim(it))));
     wordy.take(MAX_NOTE_ROWS).find(is_another_header)

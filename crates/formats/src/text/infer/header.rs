@@ -1,4 +1,8 @@
 //! Tells a header from data, by how a row differs from those below it.
+//!
+//! Each cell is compared with its column and casts [`Votes`]. A word above numbers votes for a
+//! header; a number above numbers, or a value that recurs below, votes for data. A strong sign has
+//! two votes and a weak one has one. Only a clear majority gives a [`Verdict`] of a header.
 
 use std::collections::HashSet;
 
@@ -74,56 +78,64 @@ impl Votes {
             let figures = cells.iter().filter(|it| is_figure(it)).count();
             // A few words are allowed for: a row of units, or a total at the foot.
             let is_numeric = figures > 0 && figures * 3 >= cells.len() * 2;
-            match is_figure(cell) {
-                true if is_numeric => {
-                    votes.starts_as_data |= column == 0;
-                    numbers.push((cell, cells));
-                }
-                true => {
-                    votes.starts_as_data |= column == 0 && cells.len() == figures;
-                    votes.alike += 1;
-                }
-                false if cells.contains(&cell) => votes.values += 2,
-                false => {
-                    let is_pure = is_numeric && cells.len() - figures <= 1 + cells.len() / 10;
-                    votes.add_word(cell, &cells, is_pure, other);
-                }
+            if is_figure(cell) && is_numeric {
+                votes.starts_as_data |= column == 0;
+                numbers.push((cell, cells));
+            } else if is_figure(cell) {
+                votes.starts_as_data |= column == 0 && cells.len() == figures;
+                votes.alike += 1;
+            } else if cells.contains(&cell) {
+                votes.values += 2;
+            } else {
+                let is_pure = is_numeric && cells.len() - figures <= 1 + cells.len() / 10;
+                votes.add_word(cell, &cells, is_pure, other);
             }
         }
-        votes.names += if votes.values == 0 {
-            votes.rare_words.saturating_sub(usize::from(votes.names == 0))
-        } else {
-            0
-        };
+        // Rare words count only if nothing speaks for data. With no other sign of a header either,
+        // the first of them is put down to chance.
+        if votes.values == 0 {
+            votes.names += votes.rare_words.saturating_sub(usize::from(votes.names == 0));
+        }
         votes.add_numbers(&numbers, row.first().is_some_and(|cell| !is_figure(trim(cell))));
         votes
     }
 
+    /// Votes for a cell that is not a figure and does not recur in the cells `below` it.
     fn add_word(&mut self, cell: &[u8], below: &[&[u8]], is_numeric: bool, other: &OtherNames) {
         let has_digit = |cell: &[u8]| cell.iter().any(u8::is_ascii_digit);
         let all =
             |test: &dyn Fn(&[u8]) -> bool| !below.is_empty() && below.iter().all(|it| test(it));
         let is_usual = is_usual_name(cell) && !below.iter().take(20).any(|it| is_usual_name(it));
+        // A code with the same pattern as all those below it, such as `A1` above `B12`.
         let is_alike = !is_usual
             && all(&|it| match has_digit(cell) {
                 true => outline(it).eq(outline(cell)) || (is_numeric && it.len() == cell.len()),
                 false => pattern(it).eq(pattern(cell)) && (cell.len() <= 2 || is_code(cell)),
             });
         let is_named = |cell: &[u8]| !other.names.is_empty() && other.names.contains(&loose(cell));
+        // A name that the other side has too is a strong sign, unless the data holds such names.
         if (other.are_sure || !is_alike) && is_named(cell) && !below.iter().any(|it| is_named(it)) {
-            (self.is_shared, self.names) = (true, self.names + 2);
+            self.is_shared = true;
+            self.names += 2;
         }
         self.usual_names += usize::from(is_usual);
         self.names += usize::from(is_usual);
-        if is_alike {
-            *if is_code(cell) && !is_numeric { &mut self.values } else { &mut self.alike } += 1;
+        let lacks_their_digits = || {
+            !has_digit(cell)
+                && !cell.contains(&b'@')
+                && all(&|it| has_digit(it) || it.contains(&b'@'))
+        };
+        let is_above_codes =
+            || !is_code(cell) && all(&|it| is_code(it) && it.len() == below[0].len());
+        if is_alike && is_code(cell) && !is_numeric {
+            self.values += 1;
+        } else if is_alike {
+            self.alike += 1;
         } else if is_numeric {
-            (self.words_above_figures, self.names) = (self.words_above_figures + 1, self.names + 2);
-        } else if (!has_digit(cell)
-            && all(&|it| has_digit(it) || it.contains(&b'@'))
-            && !cell.contains(&b'@'))
-            || (!is_code(cell) && all(&|it| is_code(it) && it.len() == below[0].len()))
-        {
+            self.words_above_figures += 1;
+            self.names += 2;
+        } else if lacks_their_digits() || is_above_codes() {
+            // A plain word above ids, e-mail addresses or codes. One row below is only a weak sign.
             self.names += below.len().min(2);
         } else if cell[0].is_ascii_lowercase() && all(&|it| it[0].is_ascii_uppercase()) {
             self.names += 1;
@@ -136,7 +148,9 @@ impl Votes {
         }
     }
 
-    /// Years, dates or a count may head columns of other numbers.
+    /// Votes for the numbers that stand above numbers. They are data, unless they are years, dates or
+    /// a count (1, 2, 3) that head columns of other numbers. Such a header starts with a cell that is
+    /// not a number, which `has_corner` tells.
     fn add_numbers(&mut self, numbers: &[(&[u8], Vec<&[u8]>)], has_corner: bool) {
         let integer = |cell: &[u8]| cell.to_str().ok()?.parse::<i32>().ok().map(i64::from);
         let is_period = |cell: &[u8]| {
@@ -166,6 +180,7 @@ impl Votes {
         }
     }
 
+    /// Weighs the votes. Strong signs on both sides are a conflict, which the user must decide.
     pub fn verdict(&self) -> Verdict {
         let Self { names, values, words_above_figures, .. } = *self;
         if self.starts_as_data {
@@ -193,7 +208,7 @@ pub fn judge(rows: &[Cells], other: &OtherNames) -> Verdict {
     let [first, below @ ..] = rows else { return Verdict::Data };
     let (votes, is_alone) = (Votes::of(first, below, other), below.iter().all(|row| row == first));
     match votes.verdict() {
-        // A lone row is the commonest small table, and a header alone is rare.
+        // A file of one row is far more often data than a header with nothing below it.
         Verdict::Header if is_alone && !other.are_sure && votes.usual_names < first.len() => {
             Verdict::Data
         }

@@ -2,16 +2,16 @@
 
 use bstr::ByteSlice;
 
+use super::header::{Verdict, judge};
+use super::inference::Inferrer;
 use super::rows::Rows;
-use super::{Surveyor, Verdict};
+use super::titles;
 use crate::text::cell::{Cells, may_be_data};
 use crate::text::dialect::Dialect;
 use crate::text::fields::Splitter;
 use crate::text::open::last_comment;
-use crate::text::sniff::header::judge;
-use crate::text::sniff::titles;
 
-impl Surveyor<'_> {
+impl Inferrer<'_> {
     /// Whether the sample's `#` lines are comments. They may also be rows, such as `#fff,white`.
     pub(super) fn are_comments(&self, text: &[u8], dialect: &Dialect) -> bool {
         let rows = Rows::new(text, &Splitter::new(dialect, None));
@@ -27,11 +27,14 @@ impl Surveyor<'_> {
             .zip(&all.cells)
             .filter(|(line, cells)| dialect.is_comment(line) && may_be_data(line, cells, width));
         let header = self.commented_header(&rows, dialect);
-        // `#` or `# of cases` is the name of a column.
+        // A single `#` line may be a header whose first column is called `#` or `# of cases`.
         let is_name = |cells: &Cells| cells[0].is_empty() || cells[0].contains(&b' ');
         let is_lone_line = rows.lead().trim_ascii().lines().count() == 1;
-        !(is_lone_line && header.as_ref().is_some_and(is_name))
-            && like_data.count() <= usize::from(header.is_some())
+        if is_lone_line && header.as_ref().is_some_and(is_name) {
+            return false;
+        }
+        // No comment may look like a row, except for one that is the header.
+        like_data.count() <= usize::from(header.is_some())
     }
 
     /// The last comment above the table, if it names the columns.

@@ -1,68 +1,59 @@
-//! Turns flags and the head of a file into a layout.
+//! Infers a layout from the flags and the head of a file.
+//!
+//! First `sample` takes some text, and `dialect` chooses the delimiter, quotes and escapes that make
+//! it most like a table: each candidate gets a `trial`, and `signs` break ties. Then `table` reads
+//! the first rows in that dialect, to find the `titles`, the `header` and the width. Where the
+//! evidence is even, inference does not guess: it fails, or records a [`Doubt`] for the caller.
 
 mod comments;
-mod dialect;
+pub(super) mod dialect;
+mod header;
+mod inference;
 mod rows;
+mod sample;
+mod signs;
 mod table;
+mod titles;
+mod trial;
 
+use mrjoin_rows::schema::last_required;
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Context, Result, bail, ensure};
 
+use self::dialect::declared_delimiter;
+use self::inference::Inferrer;
 use self::rows::Rows;
-use super::cell::Cells;
 use super::dialect::{Dialect, Shape};
 use super::key::sample::own_types;
-use super::layout::{Layout, last_required};
+use super::layout::Layout;
 use super::open::TextStream;
 use super::options::{InferMode, LayoutOptions};
 use super::select::matching;
-use super::sniff;
 
-pub use crate::text::sniff::header::{OtherNames, Verdict};
-
-/// A layout, and what only the other side or the kind of join can decide about it.
-#[derive(Clone, Debug)]
-pub struct Survey {
-    pub layout: Layout,
-    /// The table's first row, and what it seems to be.
-    pub first_row: Cells,
-    pub verdict: Verdict,
-    /// Whether anything but the other side's names makes that row look like a header.
-    pub looks_like_names: bool,
-    /// The rows that only their looks kept from being data.
-    pub guessed_away: Vec<Cells>,
-    pub doubt: Option<Doubt>,
-}
-
-/// A row that is read as data, and may not be.
-#[derive(Clone, Debug)]
-pub struct Doubt {
-    pub row: Cells,
-    pub message: String,
-    /// Whether it matters even to a join that drops the row if it has no match.
-    pub always_matters: bool,
-}
+pub use self::header::{OtherNames, Verdict};
+pub use self::inference::{Doubt, Inference};
 
 impl LayoutOptions {
     /// The layout of `input`, read on its own. Its width is unknown if the input has no rows.
-    pub fn settle(&self, input: &mut TextStream, unsaid: InferMode) -> Result<Layout> {
-        let Survey { layout, doubt, .. } = self.survey(input, unsaid, &OtherNames::default())?;
+    pub fn infer_layout(&self, input: &mut TextStream, mode: InferMode) -> Result<Layout> {
+        let Inference { layout, doubt, .. } = self.infer(input, mode, &OtherNames::default())?;
         match doubt {
             Some(Doubt { message, always_matters: true, .. }) => bail!(message),
             _ => Ok(layout),
         }
     }
 
-    pub fn survey(
+    /// The layout of `input`, with the evidence that a caller may weigh against the other side.
+    pub fn infer(
         &self,
         input: &mut TextStream,
-        unsaid: InferMode,
+        mode: InferMode,
         other: &OtherNames,
-    ) -> Result<Survey> {
+    ) -> Result<Inference> {
         if !self.is_text {
             input.check_is_table()?;
         }
-        let (file, at_start) = (input.origin().name.clone(), input.origin().offset == 0);
+        let (file, at_start) = (input.origin().name.clone(), input.origin().offset() == 0);
         if let Some(name) = self.header_names().first().map(excerpt) {
             ensure!(self.header != Some(false), "column {name} needs a header; drop --no-header");
             ensure!(
@@ -71,29 +62,18 @@ impl LayoutOptions {
                  with `mrjoin job` and pass --job"
             );
         }
-        let surveyor = Surveyor { options: self, unsaid, other, file: &file, at_start };
-        let mut survey = surveyor.survey(input)?;
-        survey.layout.check().context(file.clone())?;
-        let rows = input.sample(&survey.layout)?;
-        survey.layout.key_types = own_types(self, &survey.layout, rows, unsaid).context(file)?;
-        Ok(survey)
+        let inferrer = Inferrer { options: self, mode, other, file: &file, at_start };
+        let mut inference = inferrer.infer(input)?;
+        inference.layout.check().context(file.clone())?;
+        let rows = input.sample(&inference.layout)?;
+        inference.layout.key_types =
+            own_types(self, &inference.layout, rows, mode).context(file)?;
+        Ok(inference)
     }
 }
 
-struct Surveyor<'a> {
-    options: &'a LayoutOptions,
-    unsaid: InferMode,
-    other: &'a OtherNames,
-    file: &'a str,
-    at_start: bool,
-}
-
-impl Surveyor<'_> {
-    fn infers(&self) -> bool {
-        self.unsaid == InferMode::FromSample
-    }
-
-    fn survey(&self, input: &mut TextStream) -> Result<Survey> {
+impl Inferrer<'_> {
+    fn infer(&self, input: &mut TextStream) -> Result<Inference> {
         let options = self.options;
         let mut layout = Layout {
             key: options.key.clone().unwrap_or(Layout::default().key),
@@ -106,15 +86,16 @@ impl Surveyor<'_> {
             is_text: options.is_text,
             ..Layout::default()
         };
+        // A later split may start inside quotes, so its text cannot show the delimiter.
         let mut shape = options.shape.clone().or((!self.at_start).then(Shape::comma));
-        let declared = sniff::declared(input.head_after(layout.skip, &Dialect::lines())?);
+        let declared = declared_delimiter(input.head_after(layout.skip, &Dialect::lines())?);
         if declared.is_some() && self.infers() && options.skip.is_none() {
             (layout.skip, shape) = (1, shape.or(declared));
         }
         self.read_dialect(input, shape, &mut layout)?;
         let text = input.head_after(layout.skip, &layout.dialect)?;
         let rows = Rows::new(text, &layout.splitter()?);
-        let mut survey = Survey {
+        let mut inference = Inference {
             layout,
             first_row: Vec::new(),
             verdict: Verdict::Data,
@@ -123,14 +104,14 @@ impl Surveyor<'_> {
             doubt: None,
         };
         if rows.cells.is_empty() {
-            self.without_rows(&mut survey.layout, text.trim_ascii().is_empty())?;
+            self.without_rows(&mut inference.layout, text.trim_ascii().is_empty())?;
         } else {
-            self.read_table(rows, &mut survey)?;
+            self.read_table(rows, &mut inference)?;
         }
-        Ok(survey)
+        Ok(inference)
     }
 
-    /// An empty part has whatever columns the flags name, and no others.
+    /// Gives an input without rows the columns that the flags name, and no others.
     fn without_rows(&self, layout: &mut Layout, is_blank: bool) -> Result<()> {
         let options = self.options;
         let mut names: Vec<Text> = Vec::new();

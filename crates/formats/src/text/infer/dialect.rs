@@ -1,37 +1,33 @@
-//! Reads a layout off a sample.
+//! Chooses the dialect in which a sample is most like a table.
 //!
-//! Each dialect that the flags and the sample's bytes allow gets a [`trial`]. The fewest misfits,
-//! and then the [`signs`], choose among those of one delimiter; the score chooses the delimiter.
-//! The winner's rows then show the [`titles`] and the [`header`].
-
-pub mod header;
-mod signs;
-pub mod titles;
-mod trial;
+//! There are two rounds. For each delimiter, every combination of quotes, escapes and line ends
+//! that the flags and the sample's bytes allow gets a [`Trial`]. The one with the fewest rows that
+//! do not fit wins, and signs of the program that wrote the file break ties. Then the winners'
+//! scores choose the delimiter. A close result in either round is an error that names the flag
+//! to pass, because a wrong guess would change the data without a word.
 
 use bstr::ByteSlice;
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Result, bail};
 
-use self::trial::Trial;
-use super::dialect::{Dialect, Shape};
-use super::escape::{Escape, may_hold_escapes};
-use super::fields::Splitter;
-use super::options::{InferMode, LayoutOptions};
-use super::scan::BOM;
-
-pub use self::signs::usually_has_escapes;
-pub use self::trial::Sample;
+use super::trial::{Sample, Trial};
+use crate::text::blocks::HEAD_BYTES;
+use crate::text::dialect::{Dialect, Escape, Shape};
+use crate::text::escape::may_hold_escapes;
+use crate::text::fields::Splitter;
+use crate::text::options::{InferMode, LayoutOptions};
+use crate::text::scan::{BOM, Marks};
 
 const DELIMITERS: [&str; 7] = [",", "\t", ";", "|", "::", "，", "\x01"];
 /// A delimiter with more than this share of the best score leaves the choice to the user.
 const CLOSE: f64 = 0.6;
 
-pub struct Sniffer<'a> {
+/// What a dialect is chosen from. `comment` is the mark of the lines to leave out.
+pub struct DialectChooser<'a> {
     pub sample: Sample<'a>,
     pub options: &'a LayoutOptions,
     pub comment: Option<Text>,
-    pub unsaid: InferMode,
+    pub mode: InferMode,
 }
 
 /// The best reading with one delimiter, and another that the sample cannot tell from it.
@@ -40,14 +36,14 @@ struct Reading {
     rival: Option<Dialect>,
 }
 
-impl Sniffer<'_> {
+impl DialectChooser<'_> {
     /// `shape` is the delimiter, if it is known.
     pub fn dialect(&self, shape: Option<Shape>) -> Result<Dialect> {
         let Reading { best, rival } = match shape {
             Some(shape) => self.read_with(shape),
             None => self.choose_delimiter()?,
         };
-        let Some(rival) = rival.filter(|_| self.unsaid == InferMode::FromSample) else {
+        let Some(rival) = rival.filter(|_| self.mode == InferMode::FromSample) else {
             return Ok(best.dialect);
         };
         let flag = |name| self.options.flag(name);
@@ -72,6 +68,8 @@ impl Sniffer<'_> {
     fn choose_delimiter(&self) -> Result<Reading> {
         let mut readings = self.rank_delimiters();
         let best = &readings[0].best;
+        // A delimiter with a lower score is still a rival if it makes a regular table and the best
+        // one does not, since the score also rests on guesses about what cells look like.
         let is_close = |other: &&Trial| {
             let is_far_more_regular =
                 other.regularity > 0.9 && (0.01..0.5).contains(&best.regularity);
@@ -79,7 +77,9 @@ impl Sniffer<'_> {
         };
         let rival = readings[1..].iter().map(|it| &it.best).find(is_close);
         let (found, comma) = (&best.dialect.shape, Shape::comma());
-        match (self.unsaid, rival.map(|it| &it.dialect.shape)) {
+        // With `Default` the delimiter is a comma. The sample can only object to that, and does so
+        // if another delimiter wins with commas far behind.
+        match (self.mode, rival.map(|it| &it.dialect.shape)) {
             (InferMode::FromSample, Some(other)) => bail!(
                 "cannot tell whether the delimiter is {found} or {other}; pass {} with one of them{}",
                 self.options.flag("delimiter"),
@@ -95,14 +95,16 @@ impl Sniffer<'_> {
         }
     }
 
-    /// The best first. Commas also stand for a file of one column.
+    /// A reading for each delimiter that the sample holds, the best first. The comma is always among
+    /// them, since it also stands for a file of one column.
     fn rank_delimiters(&self) -> Vec<Reading> {
         let text = self.sample.text;
         let present = DELIMITERS.iter().filter(|&&it| it == "," || text.contains_str(it));
         let mut readings: Vec<_> =
             present.map(|it| self.read_with(Shape::Delimiter(it.into()))).collect();
+        // Nearly any text has spaces, so they are tried last: if nothing else makes a regular table,
+        // or if the other delimiters score badly and may be standing within quoted cells.
         let is_undivided = readings.iter().all(|it| it.best.regularity < 0.9);
-        // Another delimiter may stand within the quoted cells of every row.
         let cuts_quotes = readings.iter().all(|it| it.best.score < 0.5) && text.contains_str(" \"");
         if cuts_quotes || (is_undivided && text.contains(&b' ')) {
             readings.push(self.read_with(Shape::Whitespace));
@@ -111,14 +113,18 @@ impl Sniffer<'_> {
         readings
     }
 
+    /// Tries every candidate dialect with this delimiter.
     fn read_with(&self, shape: Shape) -> Reading {
         let candidates = self.candidates(shape);
-        // Only a choice among quotes, escapes or line ends can turn on one late row.
+        // One late row can decide between quotes, escapes or line ends. With no such choice to make,
+        // the first rows will do.
         let sample = if candidates.len() == 1 { self.sample.start() } else { self.sample };
         let trials = candidates.into_iter().map(|it| Trial::new(sample, it));
         let mut trials: Vec<_> = trials.map(|trial| (self.rank(&trial), trial)).collect();
         trials.sort_by_key(|(rank, _)| *rank);
         let (rank, best) = trials.remove(0);
+        // A rival differs in whether quotes or backslashes are special, and in nothing else. It either
+        // ranks the same, or fits as many rows while dividing the text into another table.
         let is_rival = |(other_rank, other): &(_, Trial)| {
             let (one, two) = (&best.dialect, &other.dialect);
             let differs_in_escapes = (one.escape == Escape::None) != (two.escape == Escape::None);
@@ -132,13 +138,16 @@ impl Sniffer<'_> {
         Reading { best, rival }
     }
 
-    /// Lower is better.
+    /// Orders the trials of one delimiter, the lowest first: by the lines that do not fit, then by the
+    /// signs of who wrote the file, and last by the number of rows.
     fn rank(&self, Trial { dialect, misfits, signs, rows, .. }: &Trial) -> (usize, i32, usize) {
         let mut favour = signs.favour_escapes(dialect);
+        // Quoting needs evidence with a delimiter that does not usually come with it.
         if dialect.quotes && !Dialect::new(dialect.shape.clone(), None).quotes {
             favour += if signs.show_quoting() { 1 } else { -1 };
         }
-        // Whoever separates by spaces must quote words, so there any quoted cell shows quoting.
+        // Between spaces, any text with a space must be quoted. So one quoted cell shows quoting, and
+        // outweighs every other sign.
         if dialect.shape == Shape::Whitespace && dialect.quotes && signs.has_quoted_cells() {
             favour += 6;
         }
@@ -147,10 +156,11 @@ impl Sniffer<'_> {
         (*misfits, -favour - i32::from(dialect.skips_spaces), joined_rows)
     }
 
-    /// The usual dialect first.
+    /// The dialects that the flags allow and the sample gives cause to try. Each step adds variants
+    /// of all those before it. The usual dialect comes first, so that it wins a tie.
     fn candidates(&self, shape: Shape) -> Vec<Dialect> {
         let (options, text) = (self.options, self.sample.text);
-        let infers = self.unsaid == InferMode::FromSample && !matches!(shape, Shape::Fixed(_));
+        let infers = self.mode == InferMode::FromSample && !matches!(shape, Shape::Fixed(_));
         let mut all =
             vec![Dialect { comment: self.comment.clone(), ..Dialect::new(shape, options.quotes) }];
         let add = |all: &mut Vec<Dialect>, change: &dyn Fn(Dialect) -> Option<Dialect>| {
@@ -173,8 +183,9 @@ impl Sniffer<'_> {
         });
         if self.has_lone_returns() {
             add(&mut all, &|it| Some(Dialect { keeps_returns: false, ..it }));
-            // Read as data, the CRs of an old Mac's file would make one flawless row.
-            // The LF after a last CR was added on reading.
+            // If lines end in CR, as on old Macs, reading CRs as data gives a single row with no
+            // misfits, which would win. So that reading is dropped if most breaks, and the first,
+            // are lone CRs. An LF after the last CR does not count, as it was added on reading.
             let line_feeds = text.strip_suffix(b"\r\n").unwrap_or(text).find_iter("\n").count();
             let lone_returns = text.find_iter("\r").count() - text.find_iter("\r\n").count();
             let first_break = text.find_byteset(b"\r\n").map_or(&b""[..], |at| &text[at..]);
@@ -201,7 +212,7 @@ impl Sniffer<'_> {
         if !self.sample.text.contains_str([delimiter, b" "].concat()) {
             return false;
         }
-        let (text, mut marks) = (self.sample.text, crate::text::scan::Marks::default());
+        let (text, mut marks) = (self.sample.text, Marks::default());
         marks.scan(text, &Dialect { skips_spaces: true, ..dialect.clone() });
         let (splitter, mut fields) = (Splitter::new(dialect, None), Vec::new());
         let (mut spaced, mut unspaced, mut has_spaced_quote) = (0, 0, false);
@@ -218,13 +229,13 @@ impl Sniffer<'_> {
                     && splitter.flaw(bare).is_none();
             }
         }
-        let infers = self.unsaid == InferMode::FromSample && self.options.shape.is_none();
+        let infers = self.mode == InferMode::FromSample && self.options.shape.is_none();
         has_spaced_quote || (infers && spaced > 1 && unspaced == 0 && marks.rows().nth(1).is_some())
     }
 }
 
 /// The delimiter that a spreadsheet declared in a first line such as `sep=;`.
-pub fn declared(text: &[u8]) -> Option<Shape> {
+pub fn declared_delimiter(text: &[u8]) -> Option<Shape> {
     let line =
         text.strip_prefix(BOM).unwrap_or(text).split(|byte| b"\r\n".contains(byte)).next()?;
     match line.trim_with(|character| character == '"').strip_prefix(b"sep=")? {
@@ -234,18 +245,18 @@ pub fn declared(text: &[u8]) -> Option<Shape> {
 }
 
 /// The delimiter of every row of `text`, if that of `expected` is in none.
-pub fn in_place_of(expected: &Dialect, text: &[u8]) -> Option<Shape> {
+pub fn other_delimiter(expected: &Dialect, text: &[u8]) -> Option<Shape> {
     if text.contains_str(expected.shape.delimiter()?) {
         return None;
     }
-    let text = &text[..text.len().min(crate::text::open::HEAD_BYTES)];
-    let sniffer = Sniffer {
+    let text = &text[..text.len().min(HEAD_BYTES)];
+    let chooser = DialectChooser {
         sample: Sample { text, is_whole: false },
         options: &LayoutOptions::default(),
         comment: expected.comment.clone(),
-        unsaid: InferMode::FromSample,
+        mode: InferMode::FromSample,
     };
-    let Trial { dialect, width, misfits, .. } = sniffer.rank_delimiters().swap_remove(0).best;
+    let Trial { dialect, width, misfits, .. } = chooser.rank_delimiters().swap_remove(0).best;
     (width > 1 && misfits == 0 && dialect.shape != Shape::Whitespace).then_some(dialect.shape)
 }
 
@@ -253,10 +264,10 @@ pub fn in_place_of(expected: &Dialect, text: &[u8]) -> Option<Shape> {
 mod tests {
     use super::*;
 
-    fn sniff(text: &str) -> Result<Dialect> {
+    fn choose(text: &str) -> Result<Dialect> {
         let sample = Sample { text: text.as_bytes(), is_whole: true };
         let options = &LayoutOptions::default();
-        Sniffer { sample, options, comment: None, unsaid: InferMode::FromSample }.dialect(None)
+        DialectChooser { sample, options, comment: None, mode: InferMode::FromSample }.dialect(None)
     }
 
     #[test]
@@ -285,7 +296,7 @@ mod tests {
             ("a\nb\nc;d\ne\nf\ng\nh\ni\nj\n", "','"),
             ("1,a|b\n2,c,d|e\n3,f,g,h|i\n", "either"),
         ] {
-            let found = sniff(text).map_or("either".to_owned(), |it| it.shape.to_string());
+            let found = choose(text).map_or("either".to_owned(), |it| it.shape.to_string());
             assert_eq!(found, expected, "{text:?}");
         }
     }
@@ -309,7 +320,7 @@ mod tests {
             ("1,\"a\\\\b, c\"\n", None),
             ("1\t\"36 inch\n2\t5\"\n", None),
         ] {
-            assert_eq!(sniff(text).ok().map(|it| (it.quotes, it.escape)), expected, "{text:?}");
+            assert_eq!(choose(text).ok().map(|it| (it.quotes, it.escape)), expected, "{text:?}");
         }
     }
 }

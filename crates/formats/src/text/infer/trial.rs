@@ -1,4 +1,8 @@
 //! Reads a sample in one dialect, and scores how much like a table it comes out.
+//!
+//! The score is a product of numbers from 0 to 1: how regular the rows' widths are, how likely their
+//! cells are to be real ones, and how soon the table starts. The weights are estimates. The examples
+//! in the tests of `dialect.rs` are what they must get right.
 
 use bstr::ByteSlice;
 use memchr::memchr_iter;
@@ -6,8 +10,8 @@ use memchr::memchr_iter;
 use super::signs::Signs;
 use super::titles::{MAX_TITLE_ROWS, usual};
 use crate::text::cell::{is_date, is_figure};
-use crate::text::dialect::{Dialect, Shape};
-use crate::text::fields::{Splitter, is_padding, trim, without_bom};
+use crate::text::dialect::{Dialect, Shape, is_padding};
+use crate::text::fields::{Splitter, trim, without_bom};
 use crate::text::key::number::Point;
 use crate::text::scan::Marks;
 
@@ -70,21 +74,28 @@ impl Trial {
         let fits = |row: &Row| row.width == width && !row.is_flawed;
         let mut misfits = rows.iter().filter(|row| !fits(row)).map(|row| row.lines).sum::<usize>();
         misfits += unfinished;
+        // Without quoting, a column that is all in quotes would keep them, so no row really fits.
         if !dialect.quotes && signs.quote_a_column() {
             misfits += rows.len();
         }
+        // `lead` is the number of rows above the first that fits.
         let (count, lead) = (rows.len(), rows.iter().take_while(|row| !fits(row)).count());
+        // The score for a table of one column. It has none if its first row is very unlikely to be
+        // one cell, as when that holds a TAB.
         let is_surely_divided = rows.first().is_some_and(|row| row.likelihood < Some(0.01));
         let undivided =
             if is_surely_divided || width > 1 { 0.0 } else { ONE_COLUMN * likelihood(&rows) };
 
+        // Undivided rows at the top may be titles, which should not count against the delimiter.
         let titles = rows.iter().take_while(|row| row.width == 1).count();
         let mut title_odds = 1.0;
         if titles <= MAX_TITLE_ROWS && titles < count && (count - titles > 1 || titles == 1) {
-            // The last title may be the header of a table with another delimiter.
+            // But if the last of them holds another delimiter, it may well be a header, and that
+            // delimiter the right one.
             title_odds =
                 rows.drain(..titles).next_back().and_then(|row| row.likelihood).unwrap_or(1.0);
         }
+        // Shares are of lines, so that a stray quote gains nothing by swallowing many into one row.
         let lines = (rows.iter().map(|row| row.lines).sum::<usize>() + unfinished).max(1) as f64;
         rows.retain(|row| row.width > 1);
         let share = |is_counted: &dyn Fn(&Row) -> bool| {
@@ -92,7 +103,7 @@ impl Trial {
                 / lines
         };
         let regularity = share(&fits);
-        // A rival that divides the data but not the header starts a row later.
+        // A wrong delimiter may divide the data but not the header, so a late start costs up to 40%.
         let lateness = 1.0 - 0.6 * lead as f64 / (lead + 1) as f64;
         let mut score = (regularity + MISFIT * share(&|row| !fits(row))) * likelihood(&rows);
         score *= if width > 1 { lateness.max(0.6) * title_odds.sqrt() } else { 1.0 };
@@ -123,6 +134,7 @@ fn read(Sample { text, is_whole }: Sample, dialect: &Dialect) -> (Vec<Row>, Sign
         }
         let is_inspected = rows.len() < INSPECTED_ROWS;
         let is_marked = has_marks && memchr::memchr2(b'"', b'\\', line).is_some();
+        // Beyond the first rows, one without quotes or backslashes can only tell its width.
         let is_counted = !(is_inspected || is_marked || dialect.shape == Shape::Whitespace);
         if is_counted {
             let width = marks.delimiters().count(row) + 1;
@@ -133,6 +145,8 @@ fn read(Sample { text, is_whole }: Sample, dialect: &Dialect) -> (Vec<Row>, Sign
         let cells = || fields.iter().map(|field| field.of(text));
         signs.add_row(cells(), dialect, is_inspected);
         let may_be_flawed = is_marked && (marks.has_text_after_quotes || marks.has_escapes);
+        // A row is as likely as its least likely cell. The first counts most: it is usually a key,
+        // which seldom holds punctuation.
         let odds =
             |(column, cell)| cell_likelihood(cell, dialect).powi(if column == 0 { 3 } else { 1 });
         rows.push(Row {
@@ -144,10 +158,12 @@ fn read(Sample { text, is_whole }: Sample, dialect: &Dialect) -> (Vec<Row>, Sign
     }
     let rest = text.get(end..).unwrap_or_default();
     let rest = rest.strip_prefix(b"\n").unwrap_or(rest);
+    // A sample may well be cut within a row, but not after half of it has gone into that row.
     let is_overdue = is_whole || rest.len() > text.len() / 2;
     (rows, signs, if is_overdue { line_feeds(rest) } else { 0 })
 }
 
+/// The mean likelihood of the rows that were inspected.
 fn likelihood(rows: &[Row]) -> f64 {
     let known = || {
         rows.iter()
@@ -156,12 +172,13 @@ fn likelihood(rows: &[Row]) -> f64 {
     if known().next().is_none() { 1.0 } else { known().sum::<f64>() / known().count() as f64 }
 }
 
-/// How usual it is for a cell to hold what this one does. Another delimiter speaks against it.
+/// How usual it is for a real cell to hold what this one does, from 0 to 1. A byte that could be the
+/// true delimiter lowers it, unless it looks like prose (`a, b`) or a number (`1,5`).
 fn cell_likelihood(cell: &[u8], dialect: &Dialect) -> f64 {
     if dialect.quotes && cell.starts_with(b"\"") {
         return 1.0;
     }
-    // A delimiter within quotes leaves one of them to each half.
+    // If the dialect has cut a quoted cell in two, each half is left with one quote.
     let has_odd_quotes = (cell.find_iter("\"").count() - cell.find_iter("\\\"").count()) % 2 == 1;
     let is_half = has_odd_quotes && cell.starts_with(b"\"") != cell.ends_with(b"\"");
     let cell = &cell[..cell.len().min(INSPECTED_CELL_BYTES)];

@@ -1,24 +1,28 @@
-//! Takes a sample of a file, and settles its dialect.
+//! Takes a sample of a file, and infers its dialect.
 
 use bstr::ByteSlice;
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Context, Result, bail};
 
-use super::Surveyor;
-use crate::text::dialect::{Dialect, Shape};
-use crate::text::escape::{Escape, may_hold_escapes};
+use super::dialect::{DialectChooser, other_delimiter};
+use super::inference::Inferrer;
+use super::signs::usually_has_escapes;
+use super::trial::Sample;
+use crate::text::blocks::HEAD_BYTES;
+use crate::text::dialect::{Dialect, Escape, Shape};
+use crate::text::escape::may_hold_escapes;
 use crate::text::fields::Splitter;
 use crate::text::layout::{Guesses, Layout};
-use crate::text::open::{HEAD_BYTES, TextStream};
+use crate::text::open::TextStream;
 use crate::text::scan::BOM;
-use crate::text::sniff::{self, Sample, Sniffer};
 
-/// A sample of long rows grows to hold a dozen up to the first size, and two up to the second. A
-/// row that never ends is then read again by the blocks, so the sample must stay well below theirs.
+/// If rows are long, the sample grows up to this size to hold a dozen of them.
 const LONG_SAMPLE_BYTES: usize = 4 << 20;
+/// It grows up to this size to hold two. That is well below the limit on a row, so that a row
+/// which never ends is not held in full both here and by the block reader that reports it.
 const LONGEST_SAMPLE_BYTES: usize = 8 << 20;
 
-impl Surveyor<'_> {
+impl Inferrer<'_> {
     /// Sets the dialect of `layout` and the guesses about it. `shape` is the delimiter, if known.
     pub(super) fn read_dialect(
         &self,
@@ -30,23 +34,23 @@ impl Surveyor<'_> {
         let text = input.head_after(skip, &Dialect::lines())?;
         let starts_with_hash =
             text.strip_prefix(BOM).unwrap_or(text).trim_ascii_start().starts_with(b"#");
-        let sniff = |sample: Sample, comment| {
-            Sniffer { sample, options, comment, unsaid: self.unsaid }.dialect(shape.clone())
+        let choose = |sample: Sample, comment| {
+            DialectChooser { sample, options, comment, mode: self.mode }.dialect(shape.clone())
         };
         let mut comment = options.comment.clone().filter(|mark| !mark.is_empty());
         if self.infers() && options.comment.is_none() && starts_with_hash {
             let hash = Some(Text::from("#"));
             let sample = sample(input, skip, hash.clone(), shape.is_none())?;
-            if sniff(sample, hash.clone()).is_ok_and(|it| self.are_comments(sample.text, &it)) {
+            if choose(sample, hash.clone()).is_ok_and(|it| self.are_comments(sample.text, &it)) {
                 (comment, layout.guesses.has_comments) = (hash, true);
             }
         }
         let sample = sample(input, skip, comment.clone(), shape.is_none())?;
-        let dialect = sniff(sample, comment).context(self.file.to_owned())?;
+        let dialect = choose(sample, comment).context(self.file.to_owned())?;
         if options.shape.is_some()
             && options.columns.is_none()
             && self.at_start
-            && let Some(found) = sniff::in_place_of(&dialect, sample.text)
+            && let Some(found) = other_delimiter(&dialect, sample.text)
         {
             bail!(
                 "{}: the delimiter {} is not in the file, but {found} is in every row; pass \
@@ -61,7 +65,7 @@ impl Surveyor<'_> {
                 options.quotes.is_none() && !dialect.quotes && !sample.text.contains(&b'"');
             *has_no_escapes = options.escapes.is_none()
                 && dialect.escape == Escape::None
-                && sniff::usually_has_escapes(&dialect)
+                && usually_has_escapes(&dialect)
                 && !may_hold_escapes(sample.text);
         }
         layout.dialect = dialect;
@@ -69,7 +73,8 @@ impl Surveyor<'_> {
     }
 }
 
-/// The text to score dialects on: short, unless rows are long or the telling bytes come late.
+/// The text to score dialects on. It is short, unless rows are long or the first quote or
+/// backslash comes late.
 fn sample<'a>(
     input: &'a mut TextStream,
     skip: usize,

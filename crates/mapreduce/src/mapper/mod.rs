@@ -1,0 +1,122 @@
+//! One side's rows to shuffle lines, with the notices that the reducer needs around them.
+
+mod packed;
+pub(crate) mod plain;
+
+use std::io::Write;
+
+use mrjoin_engine::outlet::Destination;
+use mrjoin_formats::text::parse::ScanSpec;
+use mrjoin_plan::bind::BoundInput;
+use mrjoin_rows::counts::RowCounts;
+use mrjoin_rows::resources::Resources;
+use mrjoin_rows::scan::Scanners;
+use mrjoin_rows::{Context, Result, ensure};
+
+use crate::wire::{Declaration, MAX_BUCKETS, Notice};
+
+pub const DEFAULT_BUCKETS: usize = 512;
+
+pub struct Mapper<'a> {
+    pub input: BoundInput<'a>,
+    pub lines: LineFormat,
+    pub shuffle: Shuffle,
+}
+
+/// How many rows a line holds.
+#[derive(Clone, Copy)]
+pub enum LineFormat {
+    /// One, under its key.
+    Plain,
+    /// Many, under the number of the bucket that their keys hash to.
+    Packed { buckets: usize },
+}
+
+/// What takes the lines to the reducers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shuffle {
+    /// A shell's pipe. The one reducer cannot see a mapper die, so the mapper says when it is done.
+    Pipe,
+    /// Hadoop or the harness, which fails the job if a mapper dies.
+    Framework { reducers: usize },
+}
+
+impl<'a> Mapper<'a> {
+    /// Writes the lines for the rows that `scan` gives. `max_bad_rows` is how many malformed rows
+    /// all of the job's mappers together may set aside.
+    pub fn run<'s>(
+        &self,
+        scan: impl FnOnce(ScanSpec<'a>) -> Result<Scanners<'s>>,
+        mut output: impl Write + Send,
+        max_bad_rows: u64,
+        resources: &Resources,
+    ) -> Result<RowCounts> {
+        let ScanSpec { side, layout, .. } = self.input.spec;
+        let start = self.start_notice()?;
+        // A layout that was inferred from an empty input says nothing, unless rows follow after all.
+        let starts_early = layout.width.is_some();
+        if let Some(start) = &start
+            && starts_early
+        {
+            write(&mut output, start)?;
+        }
+        let counts = match self.lines {
+            LineFormat::Plain => {
+                let spec = plain::scan_spec(&self.input);
+                let has_order = spec.key_options.order_by.is_some();
+                let destination = Destination::stream(&mut output);
+                plain::write_lines(scan(spec)?, side, has_order, &destination, resources)?
+            }
+            LineFormat::Packed { buckets } => {
+                packed::write_lines(&self.input, scan, buckets, &mut output, resources)?
+            }
+        };
+        if let Some(start) = &start
+            && !starts_early
+            && counts.has_data()
+        {
+            write(&mut output, start)?;
+        }
+        if counts.rejected > 0 {
+            // All such notices go to one reducer, which applies the limit to their sum.
+            let rejected = Notice::Rejected { rows: counts.rejected, limit: max_bad_rows };
+            write(&mut output, &rejected.lines(1))?;
+        }
+        let has_started = start.is_some() && (starts_early || counts.has_data());
+        if has_started && self.shuffle == Shuffle::Pipe {
+            write(&mut output, &Notice::Done { side }.lines(1))?;
+        }
+        Ok(counts)
+    }
+
+    /// The lines that tell every reducer how this side is read, unless they can assume it.
+    fn start_notice(&self) -> Result<Option<Vec<u8>>> {
+        let ScanSpec { side, layout, key_options, .. } = self.input.spec;
+        let buckets = match self.lines {
+            LineFormat::Plain => None,
+            LineFormat::Packed { buckets } => Some(buckets),
+        };
+        ensure!(
+            buckets.is_none_or(|count| (1..=MAX_BUCKETS).contains(&count)),
+            "--pack takes 1 to {MAX_BUCKETS} buckets"
+        );
+        let declaration = Box::new(Declaration {
+            layout: layout.clone(),
+            key_options: key_options.clone(),
+            buckets,
+            sorted: self.input.sorted,
+        });
+        if declaration.is_implied() {
+            return Ok(None);
+        }
+        let (confirms, reducers) = match self.shuffle {
+            Shuffle::Pipe => (true, 1),
+            Shuffle::Framework { reducers } => (false, reducers.max(1)),
+        };
+        Ok(Some(Notice::Start { side, declaration, confirms }.lines(reducers)))
+    }
+}
+
+fn write(output: &mut impl Write, lines: &[u8]) -> Result<()> {
+    output.write_all(lines).context("cannot write the output")
+}
