@@ -8,7 +8,7 @@ use std::iter::repeat;
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::output::{CellEncoding, Frame};
-use mrjoin_formats::text::parse::{Label, Payload, ScanSpec, visit_rows};
+use mrjoin_formats::text::parse::{Label, OrderEncoding, Parser, Payload, ScanSpec};
 use mrjoin_rows::Result;
 use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::schema::{Schema, merge_ranges, ranges_of};
@@ -183,5 +183,9 @@ pub fn visit_sample(
     rows: &[u8],
     visit: impl FnMut(&[u8], &[u8]),
 ) -> Result<()> {
-    visit_rows(side, &job.layouts[side], &job.key_options, rows, visit)
+    // The order is checked so that the sample leaves out the rows that the join would reject for it.
+    let spec = BoundInput::new(side, &job.layouts[side], &job.key_options)?.spec;
+    Parser::new(&ScanSpec { order_encoding: OrderEncoding::CheckOnly, ..spec })?
+        .sample(rows, visit);
+    Ok(())
 }
