@@ -7,7 +7,7 @@ use mrjoin_engine::memory::table_size;
 use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::prepared::{Manifest, all_rows};
 use mrjoin_formats::text::blocks::{Block, Origin};
-use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::input::TextInput;
 use mrjoin_plan::job::Job;
 use mrjoin_rows::side::Sides;
 use mrjoin_rows::{Context, Result};

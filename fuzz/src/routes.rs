@@ -16,7 +16,7 @@ use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_mapreduce::mapper::Mapper;
 use mrjoin_mapreduce::reducer::Reducer;
-use mrjoin_plan::bind::BoundJob;
+use mrjoin_plan::bind::{BoundInput, BoundJob};
 use mrjoin_plan::job::Job;
 use mrjoin_plan::plan::Build;
 use mrjoin_plan::stage::{HashStage, Share};
@@ -71,8 +71,8 @@ impl<'a> Join<'a> {
         let layouts = Sides::try_new(|side| {
             let (options, origin) = (&flags.layouts[side], Origin::file(side));
             let encoding = options.encoding.as_deref();
-            options
-                .settle(&mut TextStream::new(files[side], origin, encoding, flags.detects)?, unsaid)
+            let open = if flags.detects { TextStream::detecting_utf16 } else { TextStream::new };
+            options.infer_layout(&mut open(files[side], origin, encoding)?, unsaid)
         })?;
         let mut job = Job::new(layouts, flags.key_options.clone(), flags.output_options.clone())?;
         job.max_bad_rows = flags.max_bad_rows;
@@ -82,12 +82,7 @@ impl<'a> Join<'a> {
     fn split(&self, side: Side) -> Result<Vec<Split>> {
         let (file, encoding) =
             (io::Cursor::new(self.files[side].to_vec()), &self.job.layouts[side].encoding);
-        Ok(vec![Split::Peeked(TextStream::new(
-            file,
-            Origin::file(side),
-            encoding.as_deref(),
-            false,
-        )?)])
+        Ok(vec![Split::Peeked(TextStream::new(file, Origin::file(side), encoding.as_deref())?)])
     }
 
     pub fn in_process(&self, side: Side, partitioned: bool, resources: &Resources) -> Joined {
@@ -115,11 +110,12 @@ impl<'a> Join<'a> {
         let (mut mapped, mut counters) = (Vec::new(), Counters::default());
         for side in Side::BOTH {
             let rejects = Rejects::uncollected(self.job.max_bad_rows);
-            let mapper = Mapper::for_job(&self.job, side, buckets, None);
+            let mapper =
+                Mapper { input: BoundInput::of_job(&self.job, side)?, buckets, reducers: None };
             let context = ScanContext::new(resources.clone(), &rejects);
             let scan =
                 |spec: ScanSpec| TextFormat::default().scan(self.split(side)?, spec, &context);
-            counters.sides[side] = mapper.run(scan, &mut mapped, &rejects, resources)?;
+            counters.sides[side] = mapper.run(scan, &mut mapped, rejects.limit(), resources)?;
         }
         assert!(!mapped.contains(&b'\r'), "Hadoop would end a line at this CR");
         let mut lines: Vec<_> = mapped.lines_with_terminator().collect();

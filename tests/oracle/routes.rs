@@ -14,7 +14,7 @@ use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_mapreduce::mapper::Mapper;
 use mrjoin_mapreduce::reducer::Reducer;
-use mrjoin_plan::bind::BoundJob;
+use mrjoin_plan::bind::{BoundInput, BoundJob};
 use mrjoin_plan::job::Job;
 use mrjoin_plan::plan::Build;
 use mrjoin_plan::stage::{HashStage, Share};
@@ -34,12 +34,12 @@ pub enum Sort {
 }
 
 fn open(case: &Case, side: Side) -> Result<TextStream<'static>> {
-    TextStream::new(std::io::Cursor::new(case.tables[side].file()), Origin::file(side), None, false)
+    TextStream::new(std::io::Cursor::new(case.tables[side].file()), Origin::file(side), None)
 }
 
 fn job(case: &Case) -> Result<Job> {
     let layouts = Sides::try_new(|side| {
-        case.tables[side].options().settle(&mut open(case, side)?, InferMode::Default)
+        case.tables[side].options().infer_layout(&mut open(case, side)?, InferMode::Default)
     })?;
     let job = Job::new(layouts, case.key_options.clone(), case.output_options.clone())?;
     Job::from_json(job.to_json().as_bytes())
@@ -79,11 +79,11 @@ pub fn through_lines(
 ) -> Result<(Vec<u8>, Counters)> {
     let (job, mut mapped, mut counters) = (job(case)?, Vec::new(), Counters::default());
     for side in Side::BOTH {
-        let mapper = Mapper::for_job(&job, side, buckets, None);
+        let mapper = Mapper { input: BoundInput::of_job(&job, side)?, buckets, reducers: None };
         let rejects = Rejects::uncollected(0);
         let context = ScanContext::new(resources.clone(), &rejects);
         let scan = |spec: ScanSpec| TextFormat::default().scan(split(case, side)?, spec, &context);
-        counters.sides[side] = mapper.run(scan, &mut mapped, &rejects, resources)?;
+        counters.sides[side] = mapper.run(scan, &mut mapped, rejects.limit(), resources)?;
     }
     assert!(!mapped.contains(&b'\r'));
     let mut lines: Vec<_> = mapped.lines_with_terminator().collect();

@@ -13,7 +13,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result};
 
 use crate::arena::Arena;
-pub use crate::scatter::Scatter;
+use crate::scatter::Scatter;
 
 /// Each bucket takes this much memory at least, whatever the budget.
 pub(crate) const LEAST_PAGE: usize = 4 << 10;

@@ -11,7 +11,7 @@ pub mod buckets;
 pub mod counters;
 mod deferred_probe;
 pub mod hash_join;
-pub mod hash_table;
+mod hash_table;
 mod heavy_key;
 mod index;
 mod matcher;

@@ -29,6 +29,11 @@ impl MemoryGrant {
         let sort = if sorts { memory / 2 } else { 0 };
         Self { join: memory - sort, sort }
     }
+
+    /// A process that reads and writes all the files itself keeps an eighth for their buffers.
+    pub fn beside_files(memory: usize, sorts: bool) -> Self {
+        Self::new(memory / 8 * 7, sorts)
+    }
 }
 
 /// The memory that a hash table takes for `rows` rows of text, of `bytes` bytes in all.
@@ -64,6 +69,11 @@ pub fn is_heavy_remainder(table_size: usize, early_finish_limit: usize) -> bool 
 /// For bytes that are set aside and read back once, in order, which a file does nearly as well.
 pub fn spool(memory: usize) -> usize {
     memory / 64
+}
+
+/// For rows that wait in a mapper's buckets until they fill a line. The rest is for its blocks.
+pub fn packing(resources: &Resources) -> usize {
+    (resources.memory / 2).max(resources.block_size)
 }
 
 /// The memory of a join that may spill.

@@ -1,7 +1,7 @@
 //! Both sides of a join, divided by the hash of the key so that each partition can be joined alone.
 
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::{BATCH_ROWS, Batch};
+use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::Piece;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
@@ -16,15 +16,6 @@ use crate::scatter::{PartitionFn, Scatter};
 #[inline(always)]
 pub fn bucket_of(key: &[u8], seed: u64, count: usize) -> usize {
     ((u128::from(xxh3_64_with_seed(key, seed)) * count as u128) >> 64) as usize
-}
-
-/// The bucket of each of at most [`BATCH_ROWS`] rows.
-#[inline(always)]
-pub fn buckets_of(batch: &Batch, seed: u64, count: usize) -> [u32; BATCH_ROWS] {
-    let mut buckets = [0; BATCH_ROWS];
-    let keys = batch.rows.iter().map(|row| batch.key(row));
-    HashPartitioner { seed, count }.buckets_of(keys, &mut buckets);
-    buckets
 }
 
 /// Chooses among `count` buckets by [`bucket_of`].

@@ -23,11 +23,6 @@ impl Scatter {
         Self { buffers: vec![Buffer::default(); count], chosen: [0; BATCH_ROWS] }
     }
 
-    #[inline(always)]
-    pub fn bucket(&mut self, bucket: usize) -> &mut Buffer {
-        &mut self.buffers[bucket]
-    }
-
     /// Has `write` append each of at most a batch of `rows` to the bucket of its key. Returns how
     /// many bytes that added.
     ///

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::split::Split;
 use crate::text::blocks::Origin;
+use crate::text::infer::{Inference, OtherNames};
 use crate::text::layout::Layout;
 use crate::text::open::TextStream;
 use crate::text::options::{InferMode, LayoutOptions};
-use crate::text::settle::{OtherNames, Survey};
 
 /// Enough to hold a small look-up table whole.
 const HEAD_BYTES: usize = 1 << 20;
@@ -34,7 +34,7 @@ pub struct Source {
     is_only: bool,
     head: Vec<u8>,
     /// Absent if the layout was given.
-    survey: Option<Survey>,
+    inference: Option<Inference>,
 }
 
 /// A guess at an input's size once it is decompressed.
@@ -60,13 +60,13 @@ impl Source {
         options: &LayoutOptions,
         mode: InferMode,
     ) -> Result<Self> {
-        let mut survey = None;
+        let mut inference = None;
         let source = Self::open(files, bytes_read, &decode, &mut |first| {
             first.read_head(HEAD_BYTES)?;
-            let found = options.survey(first, mode, &OtherNames::default())?;
-            Ok(survey.insert(found).layout.clone())
+            let found = options.infer(first, mode, &OtherNames::default())?;
+            Ok(inference.insert(found).layout.clone())
         })?;
-        Ok(Self { survey, ..source })
+        Ok(Self { inference, ..source })
     }
 
     pub(crate) fn with_layout(
@@ -79,10 +79,10 @@ impl Source {
     }
 
     /// Reads the layout off the file again, knowing the other side's first row.
-    pub fn survey_again(&mut self, options: &LayoutOptions, other: &OtherNames) -> Result<()> {
-        let survey = options.survey(&mut self.first, InferMode::FromSample, other)?;
-        self.head = self.first.sample(&survey.layout)?.to_vec();
-        self.layout = self.survey.insert(survey).layout.clone();
+    pub fn infer_again(&mut self, options: &LayoutOptions, other: &OtherNames) -> Result<()> {
+        let inference = options.infer(&mut self.first, InferMode::FromSample, other)?;
+        self.head = self.first.sample(&inference.layout)?.to_vec();
+        self.layout = self.inference.insert(inference).layout.clone();
         Ok(())
     }
 
@@ -102,9 +102,7 @@ impl Source {
                     file.open_counted(Arc::clone(bytes_read))?,
                     Origin::file(&file.location),
                 )?,
-                None => {
-                    TextStream::new(io::empty(), Origin::file("an empty directory"), None, false)?
-                }
+                None => TextStream::new(io::empty(), Origin::file("an empty directory"), None)?,
             };
             infer(&mut opened).map(|layout| (opened, layout))
         };
@@ -129,7 +127,7 @@ impl Source {
         let is_only = first_index + 1 >= files.len() && lone_rows.is_empty();
         first.read_head(HEAD_BYTES)?;
         let head = first.sample(&layout)?.to_vec();
-        Ok(Self { files, layout, first, first_index, is_only, head, survey: None })
+        Ok(Self { files, layout, first, first_index, is_only, head, inference: None })
     }
 
     /// The name of the file that showed the layout.
@@ -137,8 +135,8 @@ impl Source {
         &self.first.origin().name
     }
 
-    pub fn survey(&self) -> Option<&Survey> {
-        self.survey.as_ref()
+    pub fn inference(&self) -> Option<&Inference> {
+        self.inference.as_ref()
     }
 
     /// The first data rows.

@@ -6,7 +6,6 @@
 pub mod counters;
 pub mod jobs;
 pub mod mapper;
-mod narrow;
 pub mod output;
 pub mod reducer;
 pub mod task;

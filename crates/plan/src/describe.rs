@@ -1,7 +1,6 @@
 //! A layout in a few words, for the summary and for `explain`.
 
-use mrjoin_formats::text::dialect::{Dialect, Shape};
-use mrjoin_formats::text::escape::Escape;
+use mrjoin_formats::text::dialect::{Dialect, Escape, Shape};
 use mrjoin_formats::text::key::KeyType;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_rows::strings::excerpt;

@@ -9,6 +9,7 @@
 
 pub mod audit;
 pub mod bind;
+pub mod columns;
 pub mod describe;
 pub mod hints;
 mod infer;

@@ -3,7 +3,7 @@
 use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::split::Split;
-use mrjoin_formats::text::parse::{ScanSpec, visit_rows};
+use mrjoin_formats::text::parse::{Parser, ScanSpec};
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_rows::Result;
 use mrjoin_rows::pipeline::Turn;
@@ -45,15 +45,13 @@ pub fn visit_spread_keys(
     visit: &mut dyn FnMut(&[u8]),
 ) -> Result<()> {
     let source = &table.source;
-    let key_options = &KeyOptions { order_by: None, ..key_options.clone() };
     let total: u64 = source.files.iter().filter_map(|file| file.size).sum();
     let is_dear = source.files.iter().any(|file| !file.location.capabilities().ranged_reads);
+    let spec = ScanSpec::whole_rows(Side::Right, &source.layout, key_options)?;
     if source.is_all_in_head() || total == 0 || is_dear {
-        return visit_rows(Side::Right, &source.layout, key_options, source.head(), |key, _| {
-            visit(key)
-        });
+        Parser::new(&spec)?.sample(source.head(), |key, _| visit(key));
+        return Ok(());
     }
-    let spec = ScanSpec::whole_rows(Side::Right, &source.layout, key_options);
     let step = (total / SPREAD_PIECES).max(PIECE_BYTES);
     // The pieces start `step` apart, as if the files were one.
     let mut start = 0;
@@ -61,12 +59,12 @@ pub fn visit_spread_keys(
         let end = start + file.size.unwrap_or(0);
         for mark in (start.next_multiple_of(step)..end).step_by(step as usize) {
             if !file.is_splittable() || source.layout.encoding.is_some() {
-                visit_first_keys(table, Split::whole(file), spec, visit)?;
+                visit_first_keys(table, Split::whole(file), spec.clone(), visit)?;
                 break;
             }
             let offset = mark - start;
             let end = if offset == 0 { u64::MAX } else { offset + PIECE_BYTES };
-            visit_first_keys(table, Split::range(file, offset..end), spec, visit)?;
+            visit_first_keys(table, Split::range(file, offset..end), spec.clone(), visit)?;
         }
         start = end;
     }

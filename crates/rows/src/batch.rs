@@ -1,7 +1,6 @@
 //! Keyed rows, in batches of borrowed bytes.
 
 use crate::bytes::{Piece, Span};
-pub use crate::stored::LONG_HEADER;
 
 /// Few enough rows to stay in the fastest cache, enough to overlap their memory accesses.
 pub const BATCH_ROWS: usize = 256;

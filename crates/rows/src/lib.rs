@@ -16,6 +16,7 @@ mod piece;
 pub mod pipeline;
 pub mod resources;
 pub mod scan;
+pub mod schema;
 pub mod side;
 pub mod sink;
 pub mod stored;

@@ -27,17 +27,6 @@ impl Resources {
         }
     }
 
-    /// These resources with `numerator / denominator` of the memory.
-    pub fn share(&self, numerator: usize, denominator: usize) -> Self {
-        Self { memory: self.memory / denominator * numerator, ..self.clone() }
-    }
-
-    /// A `denominator`th of the memory, but no less than a block: dividing work finer than that
-    /// would save nothing and take far longer.
-    pub fn working_set(&self, denominator: usize) -> usize {
-        (self.memory / denominator).max(self.block_size)
-    }
-
     /// How many of the threads can each hold `bytes`; at least one.
     pub fn threads_holding(&self, bytes: usize) -> usize {
         (self.memory / bytes.max(1)).clamp(1, self.threads)

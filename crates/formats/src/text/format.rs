@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::blocks::Origin;
 use super::decode::encoding_for;
-use super::feed::TextInput;
+use super::input::TextInput;
 use super::layout::Layout;
 use super::open::TextStream;
 use super::options::{InferMode, LayoutOptions};
@@ -39,10 +39,12 @@ impl TextFormat {
         bytes_read: &Arc<AtomicU64>,
     ) -> Result<Source> {
         self.encoding.clone_from(&options.encoding);
-        let detects_utf16 = mode == InferMode::FromSample;
-        let decode = |bytes, origin| {
-            TextStream::new(bytes, origin, options.encoding.as_deref(), detects_utf16)
+        let open = if mode == InferMode::FromSample {
+            TextStream::detecting_utf16
+        } else {
+            TextStream::new
         };
+        let decode = |bytes, origin| open(bytes, origin, options.encoding.as_deref());
         let source = Source::infer(files, bytes_read, decode, options, mode)?;
         let layout = &source.layout;
         // A byte-order mark has overruled the flag. A later split cannot see the mark, so this
@@ -83,7 +85,7 @@ impl TextFormat {
 
     fn decoder(&self) -> impl Decoder + use<> {
         let encoding = self.encoding.clone();
-        move |bytes, origin| TextStream::new(bytes, origin, encoding.as_deref(), true)
+        move |bytes, origin| TextStream::detecting_utf16(bytes, origin, encoding.as_deref())
     }
 }
 

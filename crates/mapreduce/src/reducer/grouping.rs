@@ -5,7 +5,7 @@ use mrjoin_engine::outlet::RowWriter;
 use mrjoin_rows::Result;
 use mrjoin_rows::side::Sides;
 
-use super::intake::Intake;
+use super::decoder::Decoder;
 use super::line::Lines;
 
 /// A block of lines that has been checked.
@@ -13,7 +13,7 @@ use super::line::Lines;
 pub struct DecodedBlock<'a> {
     pub lines: &'a Lines,
     /// If the lines are plain, each side's rows, ready for the join.
-    pub intakes: &'a Sides<Intake>,
+    pub decoders: &'a Sides<Decoder>,
 }
 
 /// A way of bringing the stations and records of a key together. It takes the blocks in order.

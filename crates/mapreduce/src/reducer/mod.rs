@@ -1,8 +1,8 @@
 //! Sorted shuffle lines to joined rows.
 
-mod agreement;
+mod decoder;
 mod grouping;
-mod intake;
+mod handshake;
 mod late_stations;
 mod line;
 mod order;
@@ -28,9 +28,9 @@ use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::sink::Sink;
 
-use self::agreement::{Agreement, Hearing};
+use self::decoder::Decoder;
 use self::grouping::{DecodedBlock, Grouping};
-use self::intake::Intake;
+use self::handshake::{Agreement, Handshake};
 use self::line::{Lines, lines_of};
 
 pub struct Reducer<'a> {
@@ -49,7 +49,7 @@ impl Reducer<'_> {
         output: impl Write + Send,
         resources: &Resources,
     ) -> Result<Counters> {
-        let mut hearing = Hearing::new(
+        let mut handshake = Handshake::new(
             self.job,
             self.job.map_or(&self.output_options, |job| &job.output_options),
         );
@@ -57,18 +57,18 @@ impl Reducer<'_> {
         let mut lines = Lines::default();
         // Nothing can be written until both layouts are known, so the lines that reveal them are kept.
         let mut kept = Buckets::new(1, memory::spool(resources.memory), resources)?;
-        while !hearing.is_complete() && reader.read(&mut lines.block, resources.block_size)? {
+        while !handshake.is_complete() && reader.read(&mut lines.block, resources.block_size)? {
             resources.cancel.check()?;
             lines.divide()?;
-            lines.each().try_for_each(|(_, line)| hearing.hear(lines.base(), line))?;
+            lines.each().try_for_each(|(_, line)| handshake.read_line(lines.base(), line))?;
             kept.append(0, lines.block.rows.bytes())?;
         }
         drop(lines);
-        let mut agreement = hearing.conclude(self.is_task)?;
+        let mut agreement = handshake.conclude(self.is_task)?;
         // A shuffle of packed lines sorts buckets, which leaves their rows to be sorted here.
         let must_sort = agreement.buckets.is_some() && agreement.job.is_ordered();
         let sort = must_sort
-            .then(|| sample::arrangement(&agreement.job, &mut kept, &mut reader, resources))
+            .then(|| sample::sort_spec(&agreement.job, &mut kept, &mut reader, resources))
             .transpose()?;
         let reader = lines_of(BucketReader::new(kept, 0).chain(reader.into_rest()));
         let header = BoundJob::new(&agreement.job)?.header().to_vec();
@@ -100,17 +100,17 @@ impl Reducer<'_> {
         resources: &Resources,
     ) -> Result<Counters> {
         let job = agreement.job.clone();
-        let frame = BoundJob::new(&job)?.frame;
+        let bound = BoundJob::new(&job)?;
         let grouping: Box<dyn Grouping + Send> = match agreement.buckets {
-            Some(_) => Box::new(packed::PackedBuckets::new(&job, &frame, resources)?),
-            None => Box::new(plain::Keys::new(&job, &frame, self.is_task, resources)?),
+            Some(_) => Box::new(packed::PackedBuckets::new(&bound, resources)?),
+            None => Box::new(plain::Keys::new(&bound, self.is_task, resources)?),
         };
         // One thread can join while a second writes and a third reads.
         let worker = |_| {
-            let intakes = Sides::try_new(|side| Intake::new(agreement, side, &frame))?;
+            let decoders = Sides::try_new(|side| Decoder::for_side(&bound, agreement, side))?;
             Ok((
                 Lines::default(),
-                intakes,
+                decoders,
                 OutputBuffer::new(destination, resources.block_size * 4)
                     .stopped_by(&resources.cancel),
             ))
@@ -121,12 +121,12 @@ impl Reducer<'_> {
         run_in_order(
             &mut workers,
             |(lines, ..)| Ok(reader.read(&mut lines.block, resources.block_size)?.then_some(())),
-            |(lines, intakes, buffer), (), turn| {
+            |(lines, decoders, buffer), (), turn| {
                 lines.divide()?;
                 let mut prepared = Ok(());
                 if is_plain {
                     prepared =
-                        Side::BOTH.into_iter().try_for_each(|side| intakes[side].prepare(lines));
+                        Side::BOTH.into_iter().try_for_each(|side| decoders[side].decode(lines));
                 }
                 turn.wait()?;
                 let mut out = RowWriter::new(destination, buffer, turn);
@@ -135,7 +135,7 @@ impl Reducer<'_> {
                     // If the mappers disagree, that is reported first: it is the likely reason for
                     // any line that could not be prepared.
                     agreement.check(lines).and(prepared)?;
-                    grouping.take(DecodedBlock { lines, intakes }, &mut out)?;
+                    grouping.take(DecodedBlock { lines, decoders }, &mut out)?;
                 }
                 out.finish()
             },

@@ -5,23 +5,21 @@ use std::collections::HashSet;
 use mrjoin_engine::counters::Counters;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_engine::spilling_join::SpillingJoin;
-use mrjoin_formats::text::output::Frame;
-use mrjoin_plan::job::Job;
+use mrjoin_plan::bind::BoundJob;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Result, ensure};
 
+use super::decoder::Reparser;
 use super::grouping::{DecodedBlock, Grouping};
-use super::intake::Reparser;
 use super::line::Kind;
 use super::order::SORT_REMEDY;
 use crate::wire::Packed;
 
 pub struct PackedBuckets<'a> {
     join: SpillingJoin<'a>,
-    job: &'a Job,
-    frame: &'a Frame,
+    bound: &'a BoundJob<'a>,
     reparsers: Sides<Reparser>,
     /// The columns that each reparser expects, or `None` for whole rows.
     kept: Sides<Option<Vec<usize>>>,
@@ -34,12 +32,16 @@ pub struct PackedBuckets<'a> {
 }
 
 impl<'a> PackedBuckets<'a> {
-    pub fn new(job: &'a Job, frame: &'a Frame, resources: &Resources) -> Result<Self> {
+    pub fn new(bound: &'a BoundJob<'a>, resources: &Resources) -> Result<Self> {
         Ok(Self {
-            join: SpillingJoin::new(frame.how, &frame.template, Side::Left, resources)?,
-            job,
-            frame,
-            reparsers: Sides::try_new(|side| Reparser::of_packed(job, side, frame, None))?,
+            join: SpillingJoin::new(
+                bound.job.output_options.how,
+                bound.template(),
+                Side::Left,
+                resources,
+            )?,
+            bound,
+            reparsers: Sides::try_new(|side| Reparser::for_packed(bound, side, None))?,
             kept: Sides::default(),
             current: Vec::new(),
             in_records: false,
@@ -61,8 +63,7 @@ impl<'a> PackedBuckets<'a> {
         );
         self.in_records = side == Side::Right;
         if rows.kept != self.kept[side] {
-            self.reparsers[side] =
-                Reparser::of_packed(self.job, side, self.frame, rows.kept.as_deref())?;
+            self.reparsers[side] = Reparser::for_packed(self.bound, side, rows.kept.as_deref())?;
             self.kept[side].clone_from(&rows.kept);
         }
         rows.unpack(&mut self.reparsers[side].block.rows)?;

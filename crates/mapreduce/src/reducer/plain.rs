@@ -14,8 +14,7 @@ use mrjoin_engine::counters::Counters;
 use mrjoin_engine::memory;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_engine::spilling_join::SpillingJoin;
-use mrjoin_formats::text::output::Frame;
-use mrjoin_plan::job::Job;
+use mrjoin_plan::bind::BoundJob;
 use mrjoin_rows::Result;
 use mrjoin_rows::bytes::{Buffer, Piece};
 use mrjoin_rows::escape::unescape;
@@ -58,8 +57,14 @@ pub struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(job: &Job, frame: &'a Frame, is_task: bool, resources: &Resources) -> Result<Self> {
-        let join = SpillingJoin::new(frame.how, &frame.template, Side::Left, resources)?;
+    pub fn new(bound: &'a BoundJob, is_task: bool, resources: &Resources) -> Result<Self> {
+        let job = bound.job;
+        let join = SpillingJoin::new(
+            bound.job.output_options.how,
+            bound.template(),
+            Side::Left,
+            resources,
+        )?;
         let mut full_size = memory::early_finish_limit(join.table_limit());
         if is_task {
             full_size = full_size.min(TASK_TABLE_BYTES);
@@ -79,7 +84,7 @@ impl<'a> Keys<'a> {
 
     /// Joins the waiting rows, stations first.
     fn join_waiting(&mut self, block: DecodedBlock, out: &mut RowWriter) -> Result<()> {
-        let batch = |side: Side, rows| block.intakes[side].batch(block.lines, rows);
+        let batch = |side: Side, rows| block.decoders[side].batch(block.lines, rows);
         while let Some(row) = self.revisits.pop() {
             let station = batch(Side::Left, row..row + 1);
             self.late_stations.check_station(station.key(&station.rows[0]), &self.join)?;
@@ -133,7 +138,7 @@ impl Grouping for Keys<'_> {
     fn take(&mut self, block: DecodedBlock, out: &mut RowWriter) -> Result<()> {
         // A spill would put keys in the order of their hashes. So if this block's stations could
         // cause one, each key is retired on its own, and only a single key ever spills.
-        let table_size = self.join.table_size() + block.intakes.left.table_size();
+        let table_size = self.join.table_size() + block.decoders.left.table_size();
         let retires_each_key = self.sorts_stations || table_size > self.join.table_limit();
         let base = block.lines.base();
         self.waiting = Sides::default();
@@ -149,7 +154,7 @@ impl Grouping for Keys<'_> {
             self.waiting[side].end = run.end;
             if side == Side::Right {
                 // Without --order-by there are no orders.
-                for order in block.intakes.right.orders.get(run).unwrap_or_default() {
+                for order in block.decoders.right.orders.get(run).unwrap_or_default() {
                     self.record_order.check(key.bytes(), order.of(base))?;
                 }
             } else if !is_new {

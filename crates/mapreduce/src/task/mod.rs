@@ -17,6 +17,7 @@ use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_plan::bind::BoundInput;
 use mrjoin_plan::plan::{Join, Method, Stage};
 use mrjoin_plan::stage::{Share, run_stage};
 use mrjoin_rows::pipeline::run_in_order;
@@ -137,10 +138,14 @@ fn map(
     let mut counters = Counters::default();
     for (side, input) in stage.inputs() {
         let Some(splits) = share.splits.remove(&input) else { continue };
-        let mapper = Mapper::for_job(&join.job, side, Some(buckets), Some(setting.task.reducers()));
+        let mapper = Mapper {
+            input: BoundInput::of_job(&join.job, side)?,
+            buckets: Some(buckets),
+            reducers: Some(setting.task.reducers()),
+        };
         let scan = |spec: ScanSpec| plan.inputs[input].format.get().scan(splits, spec, context);
         counters.sides[side] =
-            mapper.run(scan, Stdout::open()?, context.rejects, &context.resources)?;
+            mapper.run(scan, Stdout::open()?, plan.max_bad_rows, &context.resources)?;
     }
     Ok(counters)
 }

@@ -16,8 +16,8 @@ use mrjoin_formats::options::OutputFormat;
 use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::source::are_parts;
 use mrjoin_formats::split::Split;
-use mrjoin_formats::text::feed::TextInput;
 use mrjoin_formats::text::format::TextFormat;
+use mrjoin_formats::text::input::TextInput;
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
 use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::scanner::scan_text;
@@ -26,7 +26,7 @@ use mrjoin_mapreduce::mapper::Mapper;
 use mrjoin_mapreduce::output::ThroughHadoop;
 use mrjoin_mapreduce::reducer::Reducer;
 use mrjoin_mapreduce::wire::failure_line;
-use mrjoin_plan::bind::BoundJob;
+use mrjoin_plan::bind::{BoundInput, BoundJob};
 use mrjoin_plan::job::Job;
 use mrjoin_plan::query::JoinOptions;
 use mrjoin_plan::stage::{HashStage, Share};
@@ -58,16 +58,19 @@ pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<V
     let _heartbeat = filter.heartbeat(&stdin);
     let (rows, layout) = filter.open_rows(stdin, side, options)?;
 
-    let reducers = filter.task.as_ref().map(Task::reducers);
-    let mapper = match &filter.job {
-        Some(job) => Mapper::for_job(job, side, buckets, reducers),
-        None => Mapper { side, layout: &layout, key_options, buckets, job: None, reducers },
+    let mapper = Mapper {
+        input: match &filter.job {
+            Some(job) => BoundInput::of_job(job, side)?,
+            None => BoundInput::new(side, &layout, key_options)?,
+        },
+        buckets,
+        reducers: filter.task.as_ref().map(Task::reducers),
     };
     let scan = |spec: ScanSpec| {
         scan_text(TextInput::of_one(&layout, rows), spec, &rejects, &filter.resources)
     };
     let mut counters = Counters::default();
-    counters.sides[side] = mapper.run(scan, Stdout::open()?, &rejects, &filter.resources)?;
+    counters.sides[side] = mapper.run(scan, Stdout::open()?, rejects.limit(), &filter.resources)?;
     Ok(filter.conclude(counters, &rejects))
 }
 

@@ -59,21 +59,21 @@ impl Filter {
         side: Side,
         options: &MapOptions,
     ) -> Result<(TextStream<'static>, Layout)> {
-        let origin = self.task.as_ref().map_or(Origin::file("stdin"), |task| Origin {
-            lacks_returns: task.setting("textinputformat.record.delimiter").is_none(),
-            ..Origin::split(printable(task.input_file().unwrap_or("stdin")), task.split_start())
+        let origin = self.task.as_ref().map_or(Origin::file("stdin"), |task| {
+            let name = printable(task.input_file().unwrap_or("stdin"));
+            match task.setting("textinputformat.record.delimiter") {
+                Some(_) => Origin::split(name, task.split_start()),
+                None => Origin::split_without_returns(name, task.split_start()),
+            }
         });
         if let Some(job) = &self.job {
             let layout = job.layouts[side].clone();
-            return Ok((
-                TextStream::new(stdin, origin, layout.encoding.as_deref(), false)?,
-                layout,
-            ));
+            return Ok((TextStream::new(stdin, origin, layout.encoding.as_deref())?, layout));
         }
         let mut options = with_order(&options.layouts[side], side, &options.key_options);
         options.may_be_empty = self.task.is_some();
-        let mut rows = TextStream::new(stdin, origin, options.encoding.as_deref(), false)?;
-        let layout = options.settle(&mut rows, InferMode::Default)?;
+        let mut rows = TextStream::new(stdin, origin, options.encoding.as_deref())?;
+        let layout = options.infer_layout(&mut rows, InferMode::Default)?;
         Ok((rows, layout))
     }
 

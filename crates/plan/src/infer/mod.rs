@@ -7,11 +7,11 @@ use mrjoin_formats::options::{KeyOptions, OutputFormat};
 use mrjoin_formats::source::Source;
 use mrjoin_formats::text::cell::Cells;
 use mrjoin_formats::text::fields::trim;
+use mrjoin_formats::text::infer::{OtherNames, Verdict};
 use mrjoin_formats::text::key::sample::{Column, key_columns, own_types};
 use mrjoin_formats::text::layout::{Dispute, Layout};
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
 use mrjoin_formats::text::select::{Selector, list, loose, matching};
-use mrjoin_formats::text::settle::{OtherNames, Verdict};
 use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Result, bail, ensure};
@@ -28,7 +28,7 @@ pub struct Pairing<'a> {
 
 /// For a side that is read without the other.
 pub fn infer_alone(source: &mut Source, options: &LayoutOptions) -> Result<()> {
-    let doubt = source.survey().and_then(|survey| survey.doubt.as_ref());
+    let doubt = source.inference().and_then(|inference| inference.doubt.as_ref());
     if let Some(doubt) = doubt.filter(|doubt| doubt.always_matters) {
         bail!("{}", doubt.message);
     }
@@ -76,19 +76,19 @@ impl Pairing<'_> {
     fn find_headers(&self, sources: &mut Sides<Source>) -> Result<bool> {
         let first_names = Sides::new(|side| first_names(&sources[side]));
         for side in Side::BOTH {
-            let is_open = sources[side]
-                .survey()
-                .is_some_and(|survey| survey.verdict != Verdict::Header || survey.doubt.is_some());
+            let is_open = sources[side].inference().is_some_and(|inference| {
+                inference.verdict != Verdict::Header || inference.doubt.is_some()
+            });
             // The second side learns what the first has just become.
             let mut other = self::first_names(&sources[side.other()]);
             other.are_sure &= first_names[side.other()].are_sure;
             if is_open && self.options[side].header.is_none() && !other.names.is_empty() {
-                sources[side].survey_again(&self.options[side], &other)?;
+                sources[side].infer_again(&self.options[side], &other)?;
             }
         }
         Ok(Side::BOTH.iter().all(|&side| {
             let is_bare = sources[side]
-                .survey()
+                .inference()
                 .is_some_and(|it| it.verdict == Verdict::Header && !it.looks_like_names);
             is_bare && !first_names[side].are_sure
         }))
@@ -174,7 +174,7 @@ impl Pairing<'_> {
     /// A header that is read as data matches nothing, which only some joins show.
     fn check_doubt(&self, sources: &Sides<Source>, side: Side) -> Result<()> {
         let (source, other) = (&sources[side], &sources[side.other()]);
-        let doubt = source.survey().and_then(|survey| survey.doubt.as_ref());
+        let doubt = source.inference().and_then(|inference| inference.doubt.as_ref());
         let Some(doubt) = doubt.filter(|_| self.how.keeps_alone(side, false)) else {
             return Ok(());
         };
@@ -199,7 +199,7 @@ impl Pairing<'_> {
             .map(|&at| other_names.get(at).map(|it| loose(it)))
             .collect();
         let (mut disputes, flag) = (Vec::new(), |name| self.options[side].flag(name));
-        for cells in source.survey().iter().flat_map(|survey| &survey.guessed_away) {
+        for cells in source.inference().iter().flat_map(|inference| &inference.guessed_away) {
             let Some(key) =
                 key_of(cells, &source.layout)?.filter(|key| key.len() == other_key.len())
             else {
@@ -228,12 +228,12 @@ impl Pairing<'_> {
 
 /// The first row of `source`, unless it is known to be data.
 fn first_names(source: &Source) -> OtherNames {
-    match (source.layout.names(), source.survey()) {
+    match (source.layout.names(), source.inference()) {
         (Some(names), _) => {
             OtherNames { names: names.iter().map(|name| loose(name)).collect(), are_sure: true }
         }
-        (None, Some(survey)) if survey.verdict != Verdict::Data => OtherNames {
-            names: survey.first_row.iter().map(|name| loose(name)).collect(),
+        (None, Some(inference)) if inference.verdict != Verdict::Data => OtherNames {
+            names: inference.first_row.iter().map(|name| loose(name)).collect(),
             are_sure: false,
         },
         _ => OtherNames::default(),

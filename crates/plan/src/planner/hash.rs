@@ -14,11 +14,6 @@ const MODEST_TABLE_BYTES: u64 = 64 << 20;
 /// Beyond this size, missing the cache on every look-up costs more than partitioning does.
 const SLOW_TABLE_BYTES: u64 = 128 << 20;
 
-/// A process that reads and writes its own files keeps an eighth of its memory for their buffers.
-pub fn one_process_grant(job: &Job, memory: usize, has_parts: bool) -> MemoryGrant {
-    MemoryGrant::new(memory / 8 * 7, job.is_ordered() || has_parts)
-}
-
 /// `tables` are the sizes that each side would have as a hash table. Also returns the reason.
 pub fn choose_build(
     job: &Job,

@@ -125,11 +125,11 @@ fn possible_hashes(job: &Job, side: Side, table: &Table) -> Result<Vec<KeyHash>>
     {
         return Ok(Vec::new());
     }
-    let spec = ScanSpec::whole_rows(side, &job.layouts[side], &job.key_options);
+    let spec = ScanSpec::whole_rows(side, &job.layouts[side], &job.key_options)?;
     let mut hashes = vec![KeyHash::KeyField, KeyHash::Text];
     for (index, part) in parts.iter().enumerate().take(SAMPLED_PARTS) {
         let mut last = Vec::new();
-        visit_first_keys(table, Split::whole(part), spec, &mut |key| {
+        visit_first_keys(table, Split::whole(part), spec.clone(), &mut |key| {
             hashes.retain(|hash| *key >= *last && hash.partition(key, parts.len()) == index);
             key.clone_into(&mut last);
         })?;

@@ -6,7 +6,7 @@ mod merge;
 mod tasks;
 
 pub use capacity::{Capacity, Cluster};
-pub(crate) use hash::{choose_build, one_process_grant};
+pub(crate) use hash::choose_build;
 pub use merge::DEFAULT_PARTITIONS;
 pub use tasks::check_broadcast;
 
@@ -57,7 +57,7 @@ pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Resul
         }
     }
     let memory = if capacity.cluster.is_none() || matches!(method, Method::Hash(_)) {
-        one_process_grant(job, capacity.memory, capacity.parts.is_some())
+        MemoryGrant::beside_files(capacity.memory, job.is_ordered() || capacity.parts.is_some())
     } else {
         MemoryGrant::new(capacity.memory, job.is_ordered())
     };
@@ -81,7 +81,8 @@ fn choose_for_one_process(
         }
         Strategy::Reduce | Strategy::Broadcast => {}
     }
-    let memory = one_process_grant(job, capacity.memory, capacity.parts.is_some());
+    let memory =
+        MemoryGrant::beside_files(capacity.memory, job.is_ordered() || capacity.parts.is_some());
     let (build, reason) =
         choose_build(job, Sides::new(|side| tables[side].input.table_bytes()), strategy, memory);
     Ok(Choice::new(Method::Hash(build), reason))

@@ -6,7 +6,7 @@ use mrjoin_rows::units::size;
 use mrjoin_rows::{Result, bail, ensure};
 
 use super::capacity::{Capacity, Choice, Cluster};
-use super::hash::{choose_build, one_process_grant};
+use super::hash::choose_build;
 use super::merge;
 use crate::job::Job;
 use crate::open::Table;
@@ -136,7 +136,7 @@ impl Planner<'_> {
     /// A task that sees every row can do any join, and up to some size it is done before a shuffle.
     fn one_task(&self) -> Option<Choice> {
         let sizes = Sides::new(|side| self.tables[side].input.table_bytes());
-        let memory = one_process_grant(self.job, self.capacity.memory, false);
+        let memory = MemoryGrant::beside_files(self.capacity.memory, self.job.is_ordered());
         let (build, reason) = choose_build(self.job, sizes, Strategy::Auto, memory);
         // Rows that are partitioned or sorted are written and read once more.
         let passes = 1 + u64::from(build.partitioned || self.job.is_ordered());

@@ -20,7 +20,7 @@ use super::share::{Share, StageStats, sort_spec, with_memory};
 use crate::bind::BoundJob;
 use crate::job::Job;
 use crate::plan::{Build, Strategy, UNKNOWN_BYTES};
-use crate::planner::{choose_build, one_process_grant};
+use crate::planner::choose_build;
 
 const SAMPLED_KEYS: usize = 8192;
 
@@ -37,7 +37,7 @@ pub struct HashStage<'a> {
 impl<'a> HashStage<'a> {
     /// Plans the join of a left side of about this size with a stream whose length is unknown.
     pub fn past_a_stream(job: &'a Job, left: Option<Estimate>, memory: usize) -> Self {
-        let memory = one_process_grant(job, memory, false);
+        let memory = MemoryGrant::beside_files(memory, job.is_ordered());
         let tables = Sides { left: left.map(|it| table_size(it.bytes, it.rows)), right: None };
         let (build, _) = choose_build(job, tables, Strategy::Auto, memory);
         Self { job, build, is_broadcast: false, memory, expected_bytes: UNKNOWN_BYTES }

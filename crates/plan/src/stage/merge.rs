@@ -11,10 +11,9 @@ use mrjoin_engine::hash_join::HashJoin;
 use mrjoin_engine::memory::MemoryGrant;
 use mrjoin_engine::sort::SortSpec;
 use mrjoin_formats::format::ScanContext;
-use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::prepared::{Bound, Lines, PartReader, Placement};
 use mrjoin_formats::split::Split;
-use mrjoin_formats::text::feed::TextInput;
+use mrjoin_formats::text::input::TextInput;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::parse::ScanSpec;
@@ -109,10 +108,9 @@ impl<'c> Merger<'_, 'c> {
             }
             part => {
                 let layout = Layout { columns: None, ..job.layouts[side].clone() };
-                let key_options = KeyOptions { order_by: None, ..job.key_options.clone() };
                 let mut context = self.context.clone();
                 context.resources.threads = 1;
-                let spec = ScanSpec::whole_rows(side, &layout, &key_options);
+                let spec = ScanSpec::whole_rows(side, &layout, &job.key_options)?;
                 Lines::Scanned(
                     format.get().scan(vec![part], spec, &context)?.remove(0),
                     io::Cursor::default(),
