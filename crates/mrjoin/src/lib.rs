@@ -57,3 +57,8 @@ pub use mrjoin_store::cleanup;
 pub use options::{Limits, OnProgress, Options};
 pub use outputs::{Output, Target};
 pub use run::run;
+
+/// Runs the example in the manual as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;
