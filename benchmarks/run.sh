@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The whole benchmark: installs the peers, builds, generates data, times and checks.
-# See `benchmarks/run.sh --help` and docs/performance.md.
+# See `benchmarks/run.sh --help` and benchmarks/README.md.
 set -euo pipefail
 
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")

@@ -59,12 +59,16 @@ pub fn write_script(sandbox: &Sandbox, name: &str, body: &str) {
     fs::set_permissions(sandbox.path(name), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-/// Makes `wrapped/`, for MRJOIN_TASK_BINARIES. The tasks' program there runs `body`, in which
-/// `real` is the program itself and `$here` the sandbox.
+/// Makes `wrapped/`, which also serves for MRJOIN_TASK_BINARIES. Each program there runs `body`, in
+/// which `real` is the program itself and `$here` the sandbox.
 pub fn wrap_programs(sandbox: &Sandbox, body: &str) {
-    let (here, real) = (sandbox.path(""), env!("CARGO_BIN_EXE_mrjoin"));
-    let setup = format!("here={here:?} words=(\"$@\")\nreal() {{ {real:?} \"${{words[@]}}\"; }}");
-    write_script(sandbox, "wrapped/mrjoin", &format!("{setup}\n{body}"));
+    let built = std::path::Path::new(env!("CARGO_BIN_EXE_mrjoin")).parent().unwrap();
+    for program in ["mrjoin", "join-reducer"] {
+        let (here, real) = (sandbox.path(""), built.join(program));
+        let setup =
+            format!("here={here:?} words=(\"$@\")\nreal() {{ {real:?} \"${{words[@]}}\"; }}");
+        write_script(sandbox, &format!("wrapped/{program}"), &format!("{setup}\n{body}"));
+    }
 }
 
 /// Asserts that no scratch directory is left in the sandbox.

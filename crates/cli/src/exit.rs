@@ -1,6 +1,7 @@
 //! From a command's outcome to its last words and exit code.
 
 use crate::cli::signals;
+use crate::filter::close_stdout;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
@@ -19,7 +20,7 @@ pub fn code(program: &str, command: fn() -> Result<Vec<String>>) -> ExitCode {
     for line in outcome.iter().flatten() {
         note(format!("{program}: {line}"));
     }
-    match outcome.and_then(|_| stdio::close()) {
+    match outcome.and_then(|_| close_stdout()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.kind() == ErrorKind::ClosedPipe => ExitCode::SUCCESS,
         Err(error) if error.kind() == ErrorKind::Usage => {

@@ -3,9 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use mrjoin_store::stdio::Stdout;
-pub use mrjoin_store::stdio::close_stdout as close;
-
+use crate::filter::Stdout;
 use crate::{Context, Result};
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {

@@ -115,8 +115,7 @@ mod tests {
 
     #[test]
     fn our_own_message_is_picked_from_among_javas() {
-        let log =
-            "LogType:stderr\nlog4j:WARN No appenders\nrecord-mapper: r.csv: line 7: no column 3\n";
+        let log = "LogType:stderr\nlog4j:WARN No appenders\nmrjoin: r.csv: line 7: no column 3\n";
         assert_eq!(in_task_log(log).unwrap(), "r.csv: line 7: no column 3");
         assert_eq!(in_task_log("LogType:stderr\nSLF4J: Defaulting\n"), None);
     }

@@ -33,7 +33,7 @@ use mrjoin_plan::stage::{HashStage, Share};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::sink::Sink;
 use mrjoin_rows::{Result, ensure};
-use mrjoin_store::stdio::{Stdin, Stdout, refuse_reading};
+use mrjoin_store::stdio::{Stdin, refuse_reading};
 use mrjoin_store::{
     InputFile, Location, Snapshot, allow_long_windows, expand, memory_beside_windows,
     refuse_shared_stream,
@@ -46,6 +46,7 @@ use crate::options::Limits;
 
 pub use mrjoin_mapreduce::mapper::DEFAULT_BUCKETS;
 pub use mrjoin_plan::plan::MAX_BUCKETS;
+pub use mrjoin_store::stdio::{Stdout, close_stdout};
 
 /// Turns the rows of `side` into shuffle lines, packed into `buckets` if there is such a number.
 pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<Vec<String>> {
