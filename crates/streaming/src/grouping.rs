@@ -94,13 +94,12 @@ impl Task {
         if self.setting(PARTITIONER).map(str::trim) != Some(KEY_FIELD_PARTITIONER) {
             remedies.push(format!("add -partitioner {KEY_FIELD_PARTITIONER}"));
         }
-        if !remedies.is_empty() {
-            bail!(
-                "the job spreads lines with the same first field over its {} reducers: {}",
-                self.reducers(),
-                remedies.join(" and ")
-            );
-        }
+        ensure!(
+            remedies.is_empty(),
+            "the job spreads lines with the same first field over its {} reducers: {}",
+            self.reducers(),
+            remedies.join(" and ")
+        );
         self.check_is_tab(KEY_FIELD_SEPARATOR)
     }
 

@@ -12,10 +12,6 @@ pub fn counter(group: &str, name: &str, amount: u64) {
     write_to_stderr(&counter_line(group, name, amount));
 }
 
-pub fn status(text: &str) {
-    write_to_stderr(&format!("reporter:status:{}\n", printable(text)));
-}
-
 fn counter_line(group: &str, name: &str, amount: u64) -> String {
     let [group, name] = [group, name].map(|text| printable(text).replace(',', ";"));
     format!("reporter:counter:{group},{name},{amount}\n")
@@ -36,8 +32,9 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     pub fn start(status: impl Fn() -> String + Send + 'static) -> Self {
-        self::status(&status());
-        Self::every(Duration::from_secs(10), move || self::status(&status()))
+        let beat = move || write_to_stderr(&format!("reporter:status:{}\n", printable(status())));
+        beat();
+        Self::every(Duration::from_secs(10), beat)
     }
 
     fn every(interval: Duration, beat: impl Fn() + Send + 'static) -> Self {

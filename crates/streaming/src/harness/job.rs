@@ -195,10 +195,8 @@ fn order(settings: &Settings) -> Result<Order> {
             );
         }
     }
-    if !settings.get(COMPARATOR).is_some_and(is_key_field_comparator) {
-        return Ok(Order::Bytes);
-    }
-    let specs = key_specs(settings, COMPARATOR_OPTIONS)?;
+    let has_key_fields = settings.get(COMPARATOR).is_some_and(is_key_field_comparator);
+    let specs = if has_key_fields { key_specs(settings, COMPARATOR_OPTIONS)? } else { Vec::new() };
     if specs.is_empty() {
         return Ok(Order::Bytes);
     }
@@ -220,13 +218,10 @@ fn output_codec(settings: &Settings) -> Result<Codec> {
 
 fn program_rules(settings: &Settings) -> Result<ProgramRules> {
     let timeout = settings.number("mapreduce.task.timeout")?.unwrap_or(600_000);
+    let prefix = settings.get("stream.stderr.reporter.prefix").unwrap_or("reporter:");
+    let max_counters = settings.number("mapreduce.job.counters.max")?.unwrap_or(120);
     Ok(ProgramRules {
-        log: LogRules {
-            reporter_prefix: (settings.get("stream.stderr.reporter.prefix"))
-                .unwrap_or("reporter:")
-                .into(),
-            max_counters: settings.number("mapreduce.job.counters.max")?.unwrap_or(120),
-        },
+        log: LogRules { reporter_prefix: prefix.into(), max_counters },
         timeout: (timeout > 0).then(|| Duration::from_millis(timeout)),
         failing_exit_fails: settings.flag("stream.non.zero.exit.is.failure")?.unwrap_or(true),
     })

@@ -35,12 +35,10 @@ impl<'a> PartWriter<'a> {
             LineParser::KeyOnly => LineFormat::KeyOnly,
             LineParser::Fields { .. } => LineFormat::Separator(job.output_separator.clone()),
         };
-        let name = part_name(number) + job.output_codec.extension();
-        let lazy = job.args.lazy_output;
         Self {
             directory,
-            name,
-            lazy,
+            name: part_name(number) + job.output_codec.extension(),
+            lazy: job.args.lazy_output,
             parser,
             line_format,
             file: None,
@@ -56,8 +54,7 @@ impl<'a> PartWriter<'a> {
             if *self.parser == LineParser::KeyOnly
                 && let Some(lines) = LineEnd::Any.count_if_plain(block)
             {
-                self.flush()?;
-                self.file()?.write_all(block)?;
+                self.flush()?.write_all(block)?;
                 self.records += lines;
                 continue;
             }
@@ -73,14 +70,13 @@ impl<'a> PartWriter<'a> {
     pub fn write(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         self.line_format.append(key, value, &mut self.pending);
         self.records += 1;
-        if self.pending.len() >= BLOCK_SIZE { self.flush() } else { Ok(()) }
+        if self.pending.len() >= BLOCK_SIZE { self.flush().map(drop) } else { Ok(()) }
     }
 
     /// Returns the number of records written.
     pub fn finish(mut self) -> Result<u64> {
-        self.flush()?;
-        if !self.lazy {
-            self.file()?;
+        if self.records > 0 || !self.lazy {
+            self.flush()?;
         }
         if let Some(file) = self.file {
             file.finish()?;
@@ -88,21 +84,15 @@ impl<'a> PartWriter<'a> {
         Ok(self.records)
     }
 
-    fn flush(&mut self) -> Result<()> {
-        if !self.pending.is_empty() {
-            let mut pending = std::mem::take(&mut self.pending);
-            self.file()?.write_all(&pending)?;
-            pending.clear();
-            self.pending = pending;
-        }
-        Ok(())
-    }
-
-    fn file(&mut self) -> Result<&mut PartFile> {
-        match &mut self.file {
-            Some(file) => Ok(file),
-            none => Ok(none.insert(self.directory.create_file(&self.name)?)),
-        }
+    /// Writes the pending lines to the file, which the first call makes, and returns that file.
+    fn flush(&mut self) -> Result<&mut PartFile> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(self.directory.create_file(&self.name)?),
+        };
+        file.write_all(&self.pending)?;
+        self.pending.clear();
+        Ok(file)
     }
 }
 

@@ -98,11 +98,7 @@ pub enum Exit {
     Signal(i32),
 }
 
-impl Exit {
-    pub fn is_success(self) -> bool {
-        self == Self::Code(0)
-    }
-}
+pub const SUCCESS: Exit = Exit::Code(0);
 
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

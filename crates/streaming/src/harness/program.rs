@@ -18,7 +18,7 @@ use mrjoin_rows::{Context, Result, bail, ensure};
 use mrjoin_store::pipe::is_broken_pipe;
 use rustix::io::Errno;
 
-use super::process::{Process, Processes, wide_pipe};
+use super::process::{Process, Processes, SUCCESS, wide_pipe};
 use super::task_log::{LogRules, TaskLog};
 
 /// Hadoop buffers this much of a program's input, and overlooks a failure to deliver the last of it.
@@ -44,14 +44,14 @@ pub struct TaskContext<'a> {
     pub processes: &'a Processes,
     pub rules: &'a ProgramRules,
     pub directory: &'a Path,
-    pub environment: &'a [(String, OsString)],
+    pub environment: Vec<(String, OsString)>,
+    pub log: TaskLog,
 }
 
 impl Program {
     pub fn run<F: Send, C: Send>(
         &self,
-        context: &TaskContext,
-        log: &mut TaskLog,
+        context: &mut TaskContext,
         feed: impl FnOnce(&mut dyn Write) -> Result<F> + Send,
         consume: impl FnOnce(&mut dyn Read) -> Result<C> + Send,
     ) -> Result<(F, C)> {
@@ -60,7 +60,7 @@ impl Program {
         let (unread_input, stdin) = wide_pipe()?;
         let (process, stdout, stderr) =
             self.spawn(context, &unread_input).with_context(|| format!("cannot start {name}"))?;
-        let (process, progress) = (&process, &AtomicBool::new(false));
+        let (process, progress, log) = (&process, &AtomicBool::new(false), &mut context.log);
 
         let (exit, unread, fed, consumed, logged, timed_out) = thread::scope(|scope| {
             let feeder = scope.spawn(move || {
@@ -80,7 +80,7 @@ impl Program {
 
             let exit = process.wait();
             // After a success, what the child started may still be writing its output.
-            if !exit.as_ref().is_ok_and(|exit| exit.is_success()) {
+            if !matches!(exit, Ok(SUCCESS)) {
                 process.kill();
             }
             let consumed = joined(consumer);
@@ -104,7 +104,7 @@ impl Program {
                  write reporter:status: lines to stderr, or raise mapreduce.task.timeout"
             );
         }
-        ensure!(exit.is_success() || !rules.failing_exit_fails, "{name} {exit}");
+        ensure!(exit == SUCCESS || !rules.failing_exit_fails, "{name} {exit}");
         ensure!(unread <= TOLERATED_UNREAD, "{name} {exit} before it had read all of its input");
         if unread > 0 {
             log.note(&format!("{name} left {unread} bytes unread; on more input Hadoop will fail"));

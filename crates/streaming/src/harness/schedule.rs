@@ -1,25 +1,21 @@
 //! A whole job: its map tasks, then its reduce tasks, a few at a time.
 
 use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::pipeline::lock;
 use mrjoin_rows::strings::printable;
-use mrjoin_rows::{Context, Result, ensure};
-use mrjoin_store::{Location, OutputDir, ScratchDir};
+use mrjoin_rows::{Result, ensure};
+use mrjoin_store::Location;
 use rustix::process::{Resource, getrlimit};
 
 use super::attempt::JobContext;
 use super::job::JobConfig;
 use super::options::Options;
 use super::process::Processes;
-use super::shipping::ShippedFiles;
-use super::spills::Spills;
 use super::splits;
-use super::tasks::Tasks;
 use crate::counters::Counters;
 use crate::report::write_to_stderr;
 
@@ -32,8 +28,15 @@ const CANCEL_INTERVAL: Duration = Duration::from_millis(50);
 pub fn run(job: &JobConfig, options: &Options) -> Result<Counters> {
     let processes = &Processes::default();
     let outcome = thread::scope(|scope| {
-        let (_running, finished) = mpsc::channel();
-        scope.spawn(move || stop_on_cancel(&options.cancel, processes, &finished));
+        // Dropping the sender at the end of the job ends the thread that watches for a cancel.
+        let (_running, finished) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while finished.recv_timeout(CANCEL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if options.cancel.check().is_err() {
+                    return processes.stop();
+                }
+            }
+        });
         run_phases(job, options, processes)
     });
     if outcome.is_err() {
@@ -41,15 +44,6 @@ pub fn run(job: &JobConfig, options: &Options) -> Result<Counters> {
         options.cancel.check()?;
     }
     outcome
-}
-
-/// Kills the job's children if it is cancelled before the sender of `finished` is dropped.
-fn stop_on_cancel(cancel: &Cancel, processes: &Processes, finished: &Receiver<()>) {
-    while finished.recv_timeout(CANCEL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        if cancel.check().is_err() {
-            return processes.stop();
-        }
-    }
 }
 
 fn run_phases(job: &JobConfig, options: &Options, processes: &Processes) -> Result<Counters> {
@@ -70,56 +64,24 @@ fn run_phases(job: &JobConfig, options: &Options, processes: &Processes) -> Resu
     let megabytes = settings.number::<u32>("mrjoin.memory.mb")?;
     let memory = megabytes.map_or(options.memory, |megabytes| (megabytes as usize) << 20);
 
-    let temp_dir = std::path::absolute(&options.temp_dir).context("bad temporary directory")?;
-    let scratch = ScratchDir::create(&Location::local(temp_dir))?;
-    let scratch = &scratch.location().path;
-    let shipped = &ShippedFiles::gather(&job.args, scratch, options.links_programs, processes)?;
-    let program = |option, command: &Option<String>| {
-        command.as_ref().map(|command| shipped.program(option, command)).transpose()
-    };
-    let mapper = program("-mapper", &job.args.mapper)?.context("-mapper is required")?;
-    let combiner = program("-combiner", &job.args.combiner)?;
-    let reducer = program("-reducer", &job.args.reducer)?;
-    let output = OutputDir::create(&destination, false)?;
-
-    let tasks = Tasks {
-        job,
-        job_context: JobContext::new(
-            job,
-            splits.len(),
-            scratch,
-            shipped,
-            &output,
-            processes,
-            options.quiet,
-        )?,
-        spills: Spills::create(scratch)?,
-        mapper,
-        combiner,
-        reducer,
-    };
+    let context = JobContext::new(job, options, processes, splits.len())?;
     let share = |tasks: usize| memory / parallel.min(tasks).max(1);
-    let mut counters = run_all(splits.len(), parallel, processes, |number| {
-        options.cancel.check()?;
-        tasks.map(number, &splits[number], share(splits.len()))
-    })?;
-    counters.merge(&run_all(job.reducers, parallel, processes, |number| {
-        options.cancel.check()?;
-        tasks.reduce(number, share(job.reducers))
-    })?);
-    drop(tasks);
+    let map = |number| context.map(number, &splits[number], share(splits.len()));
+    let reduce = |number| context.reduce(number, share(job.reducers));
+    let mut counters = run_all(&context, splits.len(), parallel, map)?;
+    counters.merge(&run_all(&context, job.reducers, parallel, reduce)?);
     job.program_rules.log.check_limits(&counters)?;
     // A job that ignores exit codes takes its killed programs for finished ones.
     options.cancel.check()?;
-    output.commit()?;
+    context.output.commit()?;
     Ok(counters)
 }
 
 /// Runs tasks `0..count` and adds up their counters. The first failure stops the others.
 fn run_all(
+    context: &JobContext,
     count: usize,
     parallel: usize,
-    processes: &Processes,
     task: impl Fn(usize) -> Result<Counters> + Sync,
 ) -> Result<Counters> {
     let waiting = Mutex::new(0..count);
@@ -127,13 +89,13 @@ fn run_all(
     let next = || if lock(&outcome).is_ok() { lock(&waiting).next() } else { None };
     let work = || {
         while let Some(number) = next() {
-            let result = task(number);
+            let result = context.options.cancel.check().and_then(|()| task(number));
             let mut outcome = lock(&outcome);
             match (&mut *outcome, result) {
                 (Ok(totals), Ok(counters)) => totals.merge(&counters),
                 (Ok(_), Err(error)) => {
                     *outcome = Err(error);
-                    processes.stop();
+                    context.processes.stop();
                 }
                 (Err(_), _) => {}
             }

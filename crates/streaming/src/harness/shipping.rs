@@ -14,7 +14,7 @@ use mrjoin_store::files_on_path;
 use rustix::fs::{Access, access};
 
 use super::paths;
-use super::process::Processes;
+use super::process::{Processes, SUCCESS};
 use super::program::Program;
 use super::refusals::{NEEDS_JAVA, refusal};
 use crate::args::{Shipped, StreamingJob, split_command};
@@ -169,7 +169,7 @@ fn extract(archive: &Path, directory: &Path, processes: &Processes) -> Result<()
     command.arg(flags).arg(archive).current_dir(directory);
     command.stdin(Stdio::null()).stdout(Stdio::null());
     let exit = processes.spawn(command).with_context(|| format!("cannot start {tool}"))?.wait()?;
-    ensure!(exit.is_success(), "{tool} {exit}");
+    ensure!(exit == SUCCESS, "{tool} {exit}");
     Ok(())
 }
 

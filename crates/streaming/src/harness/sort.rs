@@ -1,7 +1,6 @@
 //! One partition through the system's `sort`, and back into records.
 
 use std::io::{self, BufRead, BufReader, PipeReader, Read};
-use std::path::Path;
 use std::process::Command;
 
 use memchr::{memchr, memchr_iter};
@@ -9,20 +8,15 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, ensure};
 use mrjoin_store::pipe::is_broken_pipe;
 
+use super::attempt::JobContext;
 use super::collector::ITEM_MARK;
 use super::lines::{LineBlocks, LineEnd, LongLines};
 use super::order::{END_OF_KEY, original_key};
-use super::process::{Process, Processes, wide_pipe};
+use super::process::{Process, SUCCESS, wide_pipe};
 use super::spills::{Partition, Spills};
 
-pub struct SortCommand<'a> {
-    pub processes: &'a Processes,
-    pub temp_dir: &'a Path,
-    /// Bytes for each run of `sort`.
-    pub memory: usize,
-    /// Whether the collector wrote each record's key beside its value.
-    pub carries_keys: bool,
-}
+/// The least memory that a task's collector or `sort` gets.
+pub const MIN_MEMORY: usize = 1 << 20;
 
 /// A `sort` that has read its input and begun to write.
 pub struct Sorted<'a> {
@@ -30,6 +24,7 @@ pub struct Sorted<'a> {
     stdout: BufReader<PipeReader>,
     stderr: PipeReader,
     partition: Partition,
+    /// Whether the collector wrote each record's key beside its value.
     carries_keys: bool,
 }
 
@@ -40,22 +35,29 @@ pub struct Delivered {
     pub groups: u64,
 }
 
-impl<'a> SortCommand<'a> {
-    pub fn sort(&self, spills: &Spills, partition: Partition) -> Result<Sorted<'a>> {
+impl<'a> Sorted<'a> {
+    /// Runs `sort` on a partition, with `memory` bytes. `None` if the partition is empty.
+    pub fn start(
+        context: &JobContext<'a>,
+        spills: &Spills,
+        partition: usize,
+        memory: usize,
+    ) -> Result<Option<Self>> {
+        let Some(partition) = spills.take(partition) else { return Ok(None) };
         let (child_stdin, mut stdin) = wide_pipe()?;
         let (stdout, child_stdout) = wide_pipe()?;
         let (stderr, child_stderr) = io::pipe()?;
         // Only options that GNU's and the BSDs' `sort` share.
         let mut command = Command::new("sort");
-        command.env("LC_ALL", "C").arg("-S").arg(format!("{}K", self.memory >> 10));
-        command.arg("-T").arg(self.temp_dir);
+        command.env("LC_ALL", "C").arg("-S").arg(format!("{}K", memory.max(MIN_MEMORY) >> 10));
+        command.arg("-T").arg(context.scratch());
         command.stdin(child_stdin).stdout(child_stdout).stderr(child_stderr);
-        let process = self.processes.spawn(command).context("cannot start sort")?;
+        let process = context.processes.spawn(command).context("cannot start sort")?;
 
         let copied = spills.copy(&partition, &mut stdin);
         drop(stdin);
-        let (stdout, carries_keys) = (BufReader::new(stdout), self.carries_keys);
-        let mut sorted = Sorted { process, stdout, stderr, partition, carries_keys };
+        let (stdout, carries_keys) = (BufReader::new(stdout), context.carries_keys());
+        let mut sorted = Self { process, stdout, stderr, partition, carries_keys };
         match copied {
             Err(error) if is_broken_pipe(&error) => {
                 check_exit(&sorted.process, sorted.stderr)?;
@@ -65,11 +67,9 @@ impl<'a> SortCommand<'a> {
         }
         // The reducer starts after this, so the wait does not count towards its timeout.
         sorted.stdout.fill_buf()?;
-        Ok(sorted)
+        Ok(Some(sorted))
     }
-}
 
-impl Sorted<'_> {
     /// Calls `each` with every key and value in order. It succeeds only if none was lost.
     pub fn deliver(self, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<Delivered> {
         let mut blocks = LineBlocks::new(self.stdout, LineEnd::LF, LongLines::UpTo(usize::MAX));
@@ -103,13 +103,11 @@ impl Sorted<'_> {
             }
         }
         check_exit(&self.process, self.stderr)?;
-        let given = (self.partition.records, self.partition.bytes());
+        let (given_records, given_bytes) = (self.partition.records, self.partition.bytes);
         ensure!(
-            (delivered.records, bytes) == given,
-            "sort was given {} records in {} bytes, and gave back {} in {bytes}; \
-             put GNU's or BSD's sort first on PATH",
-            given.0,
-            given.1,
+            (delivered.records, bytes) == (given_records, given_bytes),
+            "sort was given {given_records} records in {given_bytes} bytes, and gave back {} in \
+             {bytes}; put GNU's or BSD's sort first on PATH",
             delivered.records,
         );
         Ok(delivered)
@@ -136,10 +134,7 @@ fn check_exit(process: &Process, stderr: PipeReader) -> Result<()> {
     let mut message = Vec::new();
     stderr.take(4096).read_to_end(&mut message)?;
     let message = printable(String::from_utf8_lossy(&message).trim());
-    ensure!(
-        exit.is_success(),
-        "sort {exit}{}{message}",
-        if message.is_empty() { "" } else { ": " }
-    );
+    let colon = if message.is_empty() { "" } else { ": " };
+    ensure!(exit == SUCCESS, "sort {exit}{colon}{message}");
     Ok(())
 }

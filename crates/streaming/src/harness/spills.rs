@@ -27,6 +27,7 @@ pub struct Spills {
 #[derive(Default)]
 pub struct Partition {
     segments: Vec<Range<u64>>,
+    pub bytes: u64,
     pub records: u64,
 }
 
@@ -56,6 +57,7 @@ impl Spills {
             let partition = partitions.entry(number).or_default();
             let end = offset + share.bytes as u64;
             partition.segments.push(offset..end);
+            partition.bytes += share.bytes as u64;
             partition.records += share.records;
             offset = end;
         }
@@ -79,11 +81,5 @@ impl Spills {
             }
         }
         Ok(())
-    }
-}
-
-impl Partition {
-    pub fn bytes(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.end - segment.start).sum()
     }
 }

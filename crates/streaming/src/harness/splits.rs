@@ -121,10 +121,7 @@ fn list(job: &StreamingJob) -> Result<Vec<InputFile>> {
         matches.retain(|(found, _)| !found.path.file_name().is_some_and(is_hidden_from_hadoop));
         ensure!(!matches.is_empty(), "Hadoop skips {location}: its name starts with _ or a dot");
         for (found, status) in matches {
-            match status.kind {
-                Kind::Directory => lister.add_directory(&found)?,
-                _ => lister.add_file(found, status)?,
-            }
+            lister.add(found, status)?;
         }
     }
     Ok(lister.inputs)
@@ -144,20 +141,20 @@ struct Lister {
 }
 
 impl Lister {
-    fn add_directory(&mut self, directory: &Location) -> Result<()> {
-        for (name, status) in directory.list()? {
+    fn add(&mut self, location: Location, status: Status) -> Result<()> {
+        if status.kind != Kind::Directory {
+            return self.add_file(location, status);
+        }
+        for (name, status) in location.list()? {
             if is_hidden_from_hadoop(&name) {
                 continue;
             }
-            let entry = directory.join(name);
+            let entry = location.join(name);
             let status = status.with_context(|| format!("{entry} is a link that leads nowhere"))?;
-            match status.kind {
-                Kind::Directory if self.recursive => self.add_directory(&entry)?,
-                Kind::Directory if self.ignore_subdirectories => {}
-                Kind::Directory => {
-                    bail!("{entry} is not a file; to read it add -D {RECURSIVE}=true")
-                }
-                _ => self.add_file(entry, status)?,
+            if status.kind != Kind::Directory || self.recursive {
+                self.add(entry, status)?;
+            } else if !self.ignore_subdirectories {
+                bail!("{entry} is not a file; to read it add -D {RECURSIVE}=true");
             }
         }
         Ok(())

@@ -9,77 +9,65 @@ use super::attempt::JobContext;
 use super::collector::{Collector, SpillOptions};
 use super::job::JobConfig;
 use super::lines::{BLOCK_SIZE, LineEnd};
-use super::order::{Order, SortKeyBuffers};
+use super::order::SortKeyBuffers;
 use super::output::PartWriter;
 use super::program::{Program, TaskContext};
 use super::records::{LineParser, output_blocks};
-use super::sort::{Delivered, SortCommand, Sorted};
+use super::sort::{Delivered, MIN_MEMORY, Sorted};
 use super::spills::Spills;
 use super::splits::Split;
-use super::task_log::TaskLog;
 use crate::counters::{Counters, FRAMEWORK};
 
 /// A larger spill would give `sort` hardly fewer lines, and would not fit the processor's cache.
 const LARGEST_SPILL: usize = 32 << 20;
-const MIN_MEMORY: usize = 1 << 20;
 
-pub struct Tasks<'a> {
-    pub job: &'a JobConfig,
-    pub job_context: JobContext<'a>,
-    pub spills: Spills,
-    pub mapper: Program,
-    pub combiner: Option<Program>,
-    pub reducer: Option<Program>,
-}
-
-impl Tasks<'_> {
+impl JobContext<'_> {
     /// `memory` is this task's share of the shuffle's.
     pub fn map(&self, number: usize, split: &Split, memory: usize) -> Result<Counters> {
-        self.job_context.attempt(number, Some(split), |context, log| {
+        self.attempt(number, Some(split), |task| {
             let feed = |stdin: &mut dyn Write| self.job.input_format.feed(split, stdin);
             let (read, written) = if self.job.reducers == 0 {
-                let mut part = self.part(number, &self.job.map_output);
-                let (read, ()) = self.mapper.run(context, log, feed, |stdout| part.copy(stdout))?;
+                let mut part =
+                    PartWriter::new(self.job, &self.output, number, &self.job.map_output);
+                let (read, ()) = self.mapper.run(task, feed, |stdout| part.copy(stdout))?;
                 (read, part.finish()?)
             } else {
-                let uncombined =
-                    self.combiner.as_ref().map(|_| Spills::create(self.job_context.scratch));
+                let uncombined = self.combiner.as_ref().map(|_| Spills::create(self.scratch()));
                 let uncombined = uncombined.transpose()?;
                 let spills = uncombined.as_ref().unwrap_or(&self.spills);
                 let collector = self.collector(spills, number, memory);
-                let counts =
-                    self.mapper.run(context, log, feed, |out| self.collect(out, collector))?;
+                let counts = self.mapper.run(task, feed, |out| self.collect(out, collector))?;
                 if let Some(combiner) = &self.combiner {
-                    self.combine(combiner, spills, number, memory / 2, context, log)?;
+                    self.combine(combiner, spills, number, memory / 2, task)?;
                 }
                 counts
             };
-            log.counters.add("Job Counters", "Launched map tasks", 1);
-            count(log, "Map input records", read);
-            count(log, "Map output records", written);
+            task.log.counters.add("Job Counters", "Launched map tasks", 1);
+            count(task, "Map input records", read);
+            count(task, "Map output records", written);
             Ok(())
         })
     }
 
     pub fn reduce(&self, number: usize, memory: usize) -> Result<Counters> {
-        self.job_context.attempt(number, None, |context, log| {
-            let sorted = self.sort(&self.spills, number, memory)?;
+        self.attempt(number, None, |task| {
+            let sorted = Sorted::start(self, &self.spills, number, memory)?;
             let parser =
                 if self.reducer.is_some() { &self.job.reduce_output } else { &self.job.map_output };
-            let mut part = self.part(number, parser);
+            let mut part = PartWriter::new(self.job, &self.output, number, parser);
             let delivered = match (&self.reducer, sorted) {
                 (Some(reducer), Some(sorted)) => {
                     let feed = |stdin: &mut dyn Write| self.feed_reducer(sorted, stdin);
-                    reducer.run(context, log, feed, |stdout| part.copy(stdout))?.0
+                    reducer.run(task, feed, |stdout| part.copy(stdout))?.0
                 }
-                (Some(reducer), None) => run_without_input(reducer, context, log)?,
+                (Some(reducer), None) => run_without_input(reducer, task)?,
                 (None, Some(sorted)) => sorted.deliver(|key, value| part.write(key, value))?,
                 (None, None) => Delivered::default(),
             };
-            log.counters.add("Job Counters", "Launched reduce tasks", 1);
-            count(log, "Reduce input groups", delivered.groups);
-            count(log, "Reduce input records", delivered.records);
-            count(log, "Reduce output records", part.finish()?);
+            task.log.counters.add("Job Counters", "Launched reduce tasks", 1);
+            count(task, "Reduce input groups", delivered.groups);
+            count(task, "Reduce input records", delivered.records);
+            count(task, "Reduce output records", part.finish()?);
             Ok(())
         })
     }
@@ -104,12 +92,13 @@ impl Tasks<'_> {
         uncombined: &Spills,
         map_number: usize,
         memory: usize,
-        context: &TaskContext,
-        log: &mut TaskLog,
+        task: &mut TaskContext,
     ) -> Result<()> {
         let mut collector = self.collector(&self.spills, map_number, memory);
         for partition in 0..self.job.reducers {
-            let Some(sorted) = self.sort(uncombined, partition, memory)? else { continue };
+            let Some(sorted) = Sorted::start(self, uncombined, partition, memory)? else {
+                continue;
+            };
             let feed = |stdin: &mut dyn Write| self.feed_reducer(sorted, stdin);
             // Hadoop merges a combiner's output without sorting it again. A merge puts each record
             // where a sort would put the greatest key up to it, so that serves as its sort key.
@@ -126,12 +115,13 @@ impl Tasks<'_> {
                     collector.add(partition, &greatest, key, value)
                 })
             };
-            let (read, written) = combiner.run(context, log, feed, consume)?;
+            let (read, written) = combiner.run(task, feed, consume)?;
             if !is_sorted {
-                log.note("the combiner's keys are out of order, and reach the reducer that way");
+                task.log
+                    .note("the combiner's keys are out of order, and reach the reducer that way");
             }
-            count(log, "Combine input records", read.records);
-            count(log, "Combine output records", written);
+            count(task, "Combine input records", read.records);
+            count(task, "Combine output records", written);
         }
         collector.finish()
     }
@@ -153,10 +143,6 @@ impl Tasks<'_> {
         Ok(delivered)
     }
 
-    fn carries_keys(&self) -> bool {
-        self.job.order != Order::Bytes || self.combiner.is_some()
-    }
-
     fn collector<'a>(&self, spills: &'a Spills, map_number: usize, memory: usize) -> Collector<'a> {
         let options = SpillOptions {
             partitions: self.job.reducers,
@@ -167,34 +153,15 @@ impl Tasks<'_> {
         };
         Collector::new(spills, options, map_number)
     }
-
-    /// `None` for an empty partition.
-    fn sort(&self, spills: &Spills, partition: usize, memory: usize) -> Result<Option<Sorted<'_>>> {
-        let sorter = SortCommand {
-            processes: self.job_context.processes,
-            temp_dir: self.job_context.scratch,
-            memory: memory.max(MIN_MEMORY),
-            carries_keys: self.carries_keys(),
-        };
-        spills.take(partition).map(|partition| sorter.sort(spills, partition)).transpose()
-    }
-
-    fn part<'a>(&'a self, number: usize, parser: &'a LineParser) -> PartWriter<'a> {
-        PartWriter::new(self.job, self.job_context.output, number, parser)
-    }
 }
 
 /// Hadoop starts a reducer that has no input, but ignores everything except its exit code.
-fn run_without_input(
-    reducer: &Program,
-    context: &TaskContext,
-    log: &mut TaskLog,
-) -> Result<Delivered> {
+fn run_without_input(reducer: &Program, task: &mut TaskContext) -> Result<Delivered> {
     let discard = |stdout: &mut dyn Read| Ok(io::copy(stdout, &mut io::sink())?);
-    let ((), discarded) = reducer.run(context, log, |_| Ok(()), discard)?;
-    log.counters = Counters::default();
+    let ((), discarded) = reducer.run(task, |_| Ok(()), discard)?;
+    task.log.counters = Counters::default();
     if discarded > 0 {
-        log.note("the reducer had no input, so its output is dropped, as Hadoop drops it");
+        task.log.note("the reducer had no input, so its output is dropped, as Hadoop drops it");
     }
     Ok(Delivered::default())
 }
@@ -216,6 +183,6 @@ fn each_record(
     Ok(records)
 }
 
-fn count(log: &mut TaskLog, name: &str, amount: u64) {
-    log.counters.add(FRAMEWORK, name, amount.cast_signed());
+fn count(task: &mut TaskContext, name: &str, amount: u64) {
+    task.log.counters.add(FRAMEWORK, name, amount.cast_signed());
 }
