@@ -1,6 +1,6 @@
 //! Compression formats: telling them apart, decoding and encoding.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader};
 use std::path::Path;
 
 use bzip2::bufread::BzDecoder;
@@ -74,8 +74,8 @@ impl Codec {
         let buffered = |stored| BufReader::with_capacity(BUFFER_SIZE, stored);
         Ok(match self {
             Self::Plain => stored,
-            Self::Gzip => Box::new(Members::<GzDecoder<_>>::new(buffered(stored))),
-            Self::Bzip2 => Box::new(Members::<BzDecoder<_>>::new(buffered(stored))),
+            Self::Gzip => Box::new(Members::Gzip(GzDecoder::new(buffered(stored)))),
+            Self::Bzip2 => Box::new(Members::Bzip2(BzDecoder::new(buffered(stored)))),
             Self::Zstd => Box::new(ZstdFrames::new(buffered(stored))?),
             Self::Foreign(name) => return Err(unsupported(name)),
         })
@@ -105,26 +105,20 @@ type Gzip = flate2::write::GzEncoder<Box<dyn FileWriter>>;
 type Bzip2 = bzip2::write::BzEncoder<Box<dyn FileWriter>>;
 type Zstd = zstd::Encoder<'static, Box<dyn FileWriter>>;
 
-fn close_finished(file: io::Result<Box<dyn FileWriter>>) -> io::Result<()> {
-    let mut file = file?;
-    file.flush()?;
-    file.close()
-}
-
 impl FileWriter for Gzip {
     fn close(self: Box<Self>) -> io::Result<()> {
-        close_finished(self.finish())
+        self.finish()?.close()
     }
 }
 
 impl FileWriter for Bzip2 {
     fn close(self: Box<Self>) -> io::Result<()> {
-        close_finished(self.finish())
+        self.finish()?.close()
     }
 }
 
 impl FileWriter for Zstd {
     fn close(self: Box<Self>) -> io::Result<()> {
-        close_finished(self.finish())
+        self.finish()?.close()
     }
 }

@@ -2,18 +2,19 @@
 
 use std::io;
 
-use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_rows::{Context, Result, bail};
 
 use crate::{FileWriter, Kind, Location, Overwrite, SUCCESS_MARKER, ScratchDir, cleanup};
 
 /// An output in a private directory beside its destination. It is removed if it is dropped.
 pub struct Draft {
-    scratch: ScratchDir,
-    location: Location,
+    pub(crate) scratch: ScratchDir,
+    pub(crate) location: Location,
     kind: Kind,
-    /// Where links lead, so that a link is written through and not replaced.
-    destination: Location,
-    shown_as: Location,
+    /// As the user named it.
+    pub(crate) destination: Location,
+    /// Where the destination's links lead, so that a link is written through and not replaced.
+    target: Location,
     overwrite: Overwrite,
     /// Whether the destination was taken when the draft was begun.
     replaces: bool,
@@ -27,7 +28,7 @@ pub fn commit(drafts: Vec<Draft>) -> Result<()> {
     // What each destination holds now.
     let mut earlier = Vec::new();
     for draft in &drafts {
-        earlier.push(draft.overwrite.check(&draft.destination)?);
+        earlier.push(draft.overwrite.check(&draft.target)?);
     }
     for (draft, &kind) in drafts.iter().zip(&earlier) {
         if kind.is_some() || earlier[0].is_some() {
@@ -43,17 +44,17 @@ pub fn commit(drafts: Vec<Draft>) -> Result<()> {
 }
 
 impl Draft {
-    pub(crate) fn create(shown_as: &Location, overwrite: Overwrite, kind: Kind) -> Result<Self> {
-        let replaces = overwrite.check(shown_as)?.is_some();
-        let destination = shown_as.resolve()?;
+    pub(crate) fn create(destination: &Location, overwrite: Overwrite, kind: Kind) -> Result<Self> {
+        let replaces = overwrite.check(destination)?.is_some();
+        let target = destination.resolve()?;
         if kind == Kind::Directory {
-            destination.parent().create_dir()?;
+            target.parent().create_dir()?;
         }
-        let scratch = ScratchDir::create(&destination.parent())
-            .with_context(|| format!("cannot write {shown_as}"))?;
+        let scratch = ScratchDir::create(&target.parent())
+            .with_context(|| format!("cannot write {destination}"))?;
         let location = scratch.location().join("output");
-        let shown_as = shown_as.clone();
-        Ok(Self { scratch, location, kind, destination, shown_as, overwrite, replaces })
+        let destination = destination.clone();
+        Ok(Self { scratch, location, kind, destination, target, overwrite, replaces })
     }
 
     /// Starts `file`, which is the draft or lies in it.
@@ -62,21 +63,13 @@ impl Draft {
         if self.replaces { store.create_for_sync(path) } else { store.create(path) }
     }
 
-    pub(crate) fn location(&self) -> &Location {
-        &self.location
-    }
-
-    pub(crate) fn scratch(&self) -> &Location {
-        self.scratch.location()
-    }
-
     /// Makes the draft as durable and as private as the `earlier` output.
     fn prepare_to_replace(&self, earlier: Option<Kind>) -> Result<()> {
         let Location { store, path } = &self.location;
-        store.sync(path).with_context(|| format!("cannot write {}", self.shown_as))?;
+        store.sync(path).with_context(|| format!("cannot write {}", self.destination))?;
         if earlier == Some(self.kind) {
-            let copied = store.copy_permissions(&self.destination.path, path);
-            copied.with_context(|| format!("cannot replace {}", self.shown_as))?;
+            let copied = store.copy_permissions(&self.target.path, path);
+            copied.with_context(|| format!("cannot replace {}", self.destination))?;
         }
         Ok(())
     }
@@ -85,13 +78,13 @@ impl Draft {
         if let Some(earlier) = earlier {
             return self.replace(earlier);
         }
-        let Err(error) = self.relocate(&self.location, &self.destination, self.kind) else {
+        let Err(error) = self.relocate(&self.location, &self.target, self.kind) else {
             return Ok(());
         };
         // Another run may have taken the name in the meantime. Where renames are not atomic, what
         // is there may also be half of this draft.
         if self.location.capabilities().atomic_rename
-            && let Some(earlier) = self.overwrite.check(&self.destination)?
+            && let Some(earlier) = self.overwrite.check(&self.target)?
         {
             self.prepare_to_replace(Some(earlier))?;
             return self.replace(earlier);
@@ -101,30 +94,30 @@ impl Draft {
 
     /// Puts the draft in the place of an earlier output. If that fails, the earlier one is kept.
     fn replace(&self, earlier_kind: Kind) -> Result<()> {
-        let Self { location, destination, .. } = self;
+        let Self { location, target, .. } = self;
         let store = &location.store;
-        let failure = || format!("cannot replace {}", self.shown_as);
+        let failure = || format!("cannot replace {}", self.destination);
         let in_one_step = if (self.kind, earlier_kind) == (Kind::File, Kind::File) {
-            store.replace_file(&location.path, &destination.path)
+            store.replace_file(&location.path, &target.path)
         } else {
             // This leaves the earlier output in the scratch directory, to be removed with it.
-            store.exchange(&location.path, &destination.path)
+            store.exchange(&location.path, &target.path)
         };
         // The new name must be on the disk before the earlier output leaves it.
-        let sync_name = || store.sync_names(&destination.parent().path).with_context(failure);
+        let sync_name = || store.sync_names(&target.parent().path).with_context(failure);
         if in_one_step.with_context(failure)? {
             return sync_name();
         }
         // Otherwise the earlier output is moved aside first. It goes outside the scratch directory,
         // so that no clean-up can remove it before the draft is in place.
-        let earlier = location.with_path(self.scratch().path.with_extension("earlier"));
-        self.relocate(destination, &earlier, earlier_kind)?;
-        if let Err(error) = self.relocate(location, destination, self.kind) {
+        let earlier = location.with_path(self.scratch.location().path.with_extension("earlier"));
+        self.relocate(target, &earlier, earlier_kind)?;
+        if let Err(error) = self.relocate(location, target, self.kind) {
             let restore = || {
                 if !store.capabilities().atomic_rename {
-                    destination.remove()?;
+                    target.remove()?;
                 }
-                self.relocate(&earlier, destination, earlier_kind)
+                self.relocate(&earlier, target, earlier_kind)
             };
             restore().with_context(|| format!("{error}; the earlier output is in {earlier}"))?;
             return Err(error);
@@ -141,7 +134,7 @@ impl Draft {
         // An object store copies files in name order, in which `_SUCCESS` comes before the parts.
         // So the marker is taken out, and moved in last.
         let marker = from.join(SUCCESS_MARKER);
-        let held_back = self.scratch().join(format!("marker-{:x}", fastrand::u64(..)));
+        let held_back = self.scratch.location().join(format!("marker-{:x}", fastrand::u64(..)));
         let has_marker = marker.stat()?.is_some();
         if has_marker {
             marker.rename(&held_back)?;
@@ -156,12 +149,9 @@ impl Draft {
         }
         // `hadoop fs -mv` does not fail on a directory that has appeared, but moves into it.
         let nested = to.join(from.path.file_name().unwrap_or_default());
-        if from == &self.location {
-            let is_nested = nested.stat()?.is_some();
-            if is_nested {
-                nested.remove()?;
-            }
-            ensure!(!is_nested, "{} already exists; another run has written it", self.shown_as);
+        if from == &self.location && nested.stat()?.is_some() {
+            nested.remove()?;
+            bail!("{} already exists; another run has written it", self.destination);
         }
         if has_marker {
             held_back.rename(&to.join(SUCCESS_MARKER))?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use mrjoin_rows::{Context, Result, ensure};
 
-use crate::glob::{Visited, input_glob, is_hidden};
+use crate::glob::{Globber, Visited, is_hidden};
 use crate::unfinished::{UnfinishedJobs, refuse_partial_copy};
 use crate::{InputFile, Kind, Location, SUCCESS_MARKER, Status};
 
@@ -21,7 +21,7 @@ pub fn expand(location: &Location) -> Result<Vec<InputFile>> {
             return Ok(vec![InputFile::new(location.clone(), status)?]);
         }
         Some(status) => vec![(location.clone(), status)],
-        None => input_glob(location, &mut walk.jobs)?,
+        None => Globber { uses_hadoop_rules: false, jobs: &mut walk.jobs }.matches(location)?,
     };
     for (found, status) in matches {
         walk.add(found, status)?;

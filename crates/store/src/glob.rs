@@ -16,15 +16,6 @@ pub fn hadoop_glob(pattern: &Location) -> Result<Vec<(Location, Status)>> {
     Globber { uses_hadoop_rules: true, jobs: &mut UnfinishedJobs::default() }.matches(pattern)
 }
 
-/// What a glob for an input matches. `**` is any number of directories, as with bash's `globstar`,
-/// and a file that is being copied matches by the name that it will have.
-pub(crate) fn input_glob(
-    pattern: &Location,
-    jobs: &mut UnfinishedJobs,
-) -> Result<Vec<(Location, Status)>> {
-    Globber { uses_hadoop_rules: false, jobs }.matches(pattern)
-}
-
 /// Whether `text` has a wildcard or an alternative.
 pub fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
@@ -64,13 +55,15 @@ pub(crate) fn is_hidden(name: &OsStr) -> bool {
 /// A place that matches a pattern so far, with its status if a listing gave one.
 type Candidate = (Location, Option<Status>);
 
-struct Globber<'a> {
-    uses_hadoop_rules: bool,
-    jobs: &'a mut UnfinishedJobs,
+pub(crate) struct Globber<'a> {
+    /// Without them, `**` is any number of directories, as with bash's `globstar`, and a file that
+    /// is being copied matches by the name that it will have.
+    pub uses_hadoop_rules: bool,
+    pub jobs: &'a mut UnfinishedJobs,
 }
 
 impl Globber<'_> {
-    fn matches(&mut self, pattern: &Location) -> Result<Vec<(Location, Status)>> {
+    pub fn matches(&mut self, pattern: &Location) -> Result<Vec<(Location, Status)>> {
         let Some(text) = pattern.path.to_str().filter(|text| is_glob(text)) else {
             bail!("cannot read {pattern}: no such file or directory");
         };

@@ -31,7 +31,7 @@ impl InputFile {
         let mut input = Self { codec: Codec::from_extension(&location.path), location, size };
         if size == Some(0) {
             input.codec = Codec::Plain;
-        } else if size.is_some() && input.location.capabilities().cheap_open {
+        } else if size.is_some() && input.location.capabilities().cheap_requests {
             let head = input.stored(0).and_then(|mut stored| read_magic(&mut stored));
             input.codec = Codec::from_magic(&input.named(head)?).unwrap_or(input.codec);
         }
@@ -79,7 +79,7 @@ impl InputFile {
         let mut stored: Reader = Box::new(CountingReader { stored: self.stored(0)?, progress });
         let mut codec = self.codec;
         // `new` has not seen the first bytes of these, so they are looked at now and put back.
-        if self.size.is_none() || !store.capabilities().cheap_open {
+        if self.size.is_none() || !store.capabilities().cheap_requests {
             let head = read_magic(&mut stored)?;
             let unmarked = if head.is_empty() { Codec::Plain } else { codec };
             codec = Codec::from_magic(&head).unwrap_or(unmarked);
@@ -166,7 +166,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::{OutputFile, expand};
+    use crate::{PartFile, expand};
 
     const COMPRESSED: [&str; 3] = ["rows.gz", "rows.bz2", "rows.zst"];
 
@@ -175,9 +175,9 @@ mod tests {
     }
 
     fn compress(path: &Path) -> Vec<u8> {
-        let mut file = OutputFile::create(&Location::local(path), false).unwrap();
+        let mut file = PartFile::create(&Location::local(path)).unwrap();
         file.write_all(&rows()).unwrap();
-        file.commit().unwrap();
+        file.finish().unwrap();
         fs::read(path).unwrap()
     }
 

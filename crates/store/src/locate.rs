@@ -62,7 +62,7 @@ pub fn locate_with_fallback(path: &OsStr, access: Access) -> Result<Location> {
 
 /// The place that `url` names, reached through `hadoop fs` whatever its scheme.
 pub fn through_shell(url: Url) -> Result<Location> {
-    let store = ShellStore::new(Installation::find()?, url.prefix());
+    let store = ShellStore { installation: Installation::find()?, prefix: url.prefix() };
     Ok(Location::new(Arc::new(store), url.path))
 }
 

@@ -9,7 +9,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result};
 
 use crate::local::LocalStore;
-use crate::{Capabilities, Entries, FileId, Status, Store};
+use crate::{Capabilities, Entries, FileId, Kind, Status, Store};
 
 #[derive(Clone)]
 pub struct Location {
@@ -70,6 +70,11 @@ impl Location {
     /// `None` if nothing is there.
     pub fn stat(&self) -> Result<Option<Status>> {
         self.store.stat(&self.path).with_context(|| format!("cannot reach {self}"))
+    }
+
+    /// Whether a pipe or a device is there.
+    pub(crate) fn is_stream(&self) -> Result<bool> {
+        Ok(self.stat()?.is_some_and(|status| status.kind == Kind::Stream))
     }
 
     /// The entries of a directory, in byte order of their names.

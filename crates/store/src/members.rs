@@ -1,6 +1,7 @@
 //! Reads the members of a gzip or bzip2 file one after another.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::mem;
 
 use bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
@@ -9,68 +10,33 @@ use crate::Reader;
 
 pub(crate) type Stored = BufReader<Reader>;
 
-/// A decoder that reads one member, and nothing beyond it.
-pub(crate) trait Member: Read {
-    fn start(stored: Stored) -> Self;
-    fn stored(&mut self) -> &mut Stored;
-    fn into_stored(self) -> Stored;
+/// The decoder of the current member, which reads nothing beyond it. Unlike the crates' own
+/// decoders for many members, this allows padding after each.
+#[expect(clippy::large_enum_variant, reason = "there is one for each open file")]
+pub(crate) enum Members {
+    Gzip(GzDecoder<Stored>),
+    Bzip2(BzDecoder<Stored>),
+    Ended,
 }
 
-impl Member for GzDecoder<Stored> {
-    fn start(stored: Stored) -> Self {
-        Self::new(stored)
-    }
-
-    fn stored(&mut self) -> &mut Stored {
-        self.get_mut()
-    }
-
-    fn into_stored(self) -> Stored {
-        self.into_inner()
-    }
-}
-
-impl Member for BzDecoder<Stored> {
-    fn start(stored: Stored) -> Self {
-        Self::new(stored)
-    }
-
-    fn stored(&mut self) -> &mut Stored {
-        self.get_mut()
-    }
-
-    fn into_stored(self) -> Stored {
-        self.into_inner()
-    }
-}
-
-/// Unlike the crates' own decoders for many members, this allows padding after a member.
-pub(crate) struct Members<M> {
-    /// `None` after the last.
-    current: Option<M>,
-}
-
-impl<M: Member> Members<M> {
-    pub fn new(stored: Stored) -> Self {
-        Self { current: Some(M::start(stored)) }
-    }
-}
-
-impl<M: Member> Read for Members<M> {
+impl Read for Members {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.current {
-            let length = member.read(buffer)?;
+        loop {
+            let (length, stored) = match self {
+                Self::Gzip(member) => (member.read(buffer)?, member.get_mut()),
+                Self::Bzip2(member) => (member.read(buffer)?, member.get_mut()),
+                Self::Ended => return Ok(0),
+            };
             if length > 0 || buffer.is_empty() {
                 return Ok(length);
             }
-            let has_more = skip_padding(member.stored())?;
-            if let Some(ended) = self.current.take()
-                && has_more
-            {
-                self.current = Some(M::start(ended.into_stored()));
-            }
+            let has_more = skip_padding(stored)?;
+            *self = match mem::replace(self, Self::Ended) {
+                Self::Gzip(ended) if has_more => Self::Gzip(GzDecoder::new(ended.into_inner())),
+                Self::Bzip2(ended) if has_more => Self::Bzip2(BzDecoder::new(ended.into_inner())),
+                _ => Self::Ended,
+            };
         }
-        Ok(0)
     }
 }
 

@@ -66,21 +66,17 @@ pub struct OutputFile {
 
 impl OutputFile {
     pub fn create(location: &Location, overwrite: impl Into<Overwrite>) -> Result<Self> {
-        if location.stat()?.is_some_and(|status| status.kind == Kind::Stream) {
+        if location.is_stream()? {
             return Ok(Self { file: PartFile::create(location)?, draft: None });
         }
         let draft = Draft::create(location, overwrite.into(), Kind::File)?;
-        let file = PartFile::new(draft.start_file(draft.location()), location.clone())?;
+        let file = PartFile::new(draft.start_file(&draft.location), location.clone())?;
         Ok(Self { file, draft: Some(draft) })
     }
 
     /// Completes the file. A stream leaves nothing to commit.
     pub fn finish(self) -> Result<Option<Draft>> {
         self.file.finish().map(|()| self.draft)
-    }
-
-    pub fn commit(self) -> Result<()> {
-        commit(self.finish()?.into_iter().collect())
     }
 }
 
@@ -97,7 +93,6 @@ impl Write for OutputFile {
 /// A directory of parts.
 pub struct OutputDir {
     draft: Draft,
-    shown_as: Location,
 }
 
 impl OutputDir {
@@ -109,22 +104,21 @@ impl OutputDir {
 
     /// Like `create`, but leaves it to a job to make the directory [`draft`](Self::draft).
     pub fn reserve(location: &Location, overwrite: bool) -> Result<Self> {
-        let draft = Draft::create(location, overwrite.into(), Kind::Directory)?;
-        Ok(Self { draft, shown_as: location.clone() })
+        Ok(Self { draft: Draft::create(location, overwrite.into(), Kind::Directory)? })
     }
 
     pub fn destination(&self) -> &Location {
-        &self.shown_as
+        &self.draft.destination
     }
 
     /// Where the files are until the commit.
     pub fn draft(&self) -> &Location {
-        self.draft.location()
+        &self.draft.location
     }
 
     /// A private directory beside the output, which goes when the output is committed or dropped.
     pub fn scratch(&self) -> &Location {
-        self.draft.scratch()
+        self.draft.scratch.location()
     }
 
     /// Starts a file, which must be finished before the commit. `name` may hold a `/`.
@@ -133,7 +127,7 @@ impl OutputDir {
         if name.contains('/') {
             file.parent().create_dir()?;
         }
-        PartFile::new(self.draft.start_file(&file), self.shown_as.join(name))
+        PartFile::new(self.draft.start_file(&file), self.destination().join(name))
     }
 
     /// Marks the directory as complete.
@@ -171,6 +165,10 @@ mod tests {
         file
     }
 
+    fn committed(file: OutputFile) {
+        commit(Vec::from_iter(file.finish().unwrap())).unwrap();
+    }
+
     #[test]
     fn an_earlier_file_is_untouched_until_the_commit() {
         let folder = tempfile::tempdir().unwrap();
@@ -179,7 +177,7 @@ mod tests {
         assert!(OutputFile::create(&Location::local(&path), false).is_err());
         drop(started(&path, "abandoned"));
         assert_eq!(fs::read(&path).unwrap(), b"old");
-        started(&path, "new").commit().unwrap();
+        committed(started(&path, "new"));
         assert_eq!(fs::read(&path).unwrap(), b"new");
         assert_eq!(names(folder.path()), ["out"]);
     }
@@ -189,9 +187,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (link, target) = (folder.path().join("link"), folder.path().join("target"));
         symlink("target", &link).unwrap();
-        started(&link, "first").commit().unwrap();
+        committed(started(&link, "first"));
         fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
-        started(&link, "second").commit().unwrap();
+        committed(started(&link, "second"));
         assert!(link.is_symlink());
         assert_eq!(fs::read(&target).unwrap(), b"second");
         assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);

@@ -12,10 +12,6 @@ fn identity_of_output(output: &Location) -> Option<FileId> {
     output.identity()
 }
 
-fn is_stream(location: &Location) -> Result<bool> {
-    Ok(location.stat()?.is_some_and(|status| status.kind == Kind::Stream))
-}
-
 /// Whether writing one of two outputs could undo the other. Neither need exist yet.
 pub fn outputs_collide(one: &Location, other: &Location) -> Result<bool> {
     if one.is_local() != other.is_local() {
@@ -24,7 +20,7 @@ pub fn outputs_collide(one: &Location, other: &Location) -> Result<bool> {
     if one.is_local() {
         let own = identity_of_output(one);
         let is_same_file = own.is_some() && own == identity_of_output(other);
-        match (is_stream(one)?, is_stream(other)?) {
+        match (one.is_stream()?, other.is_stream()?) {
             // Streams are written in place, so a terminal can take both.
             (true, true) => return Ok(one == other),
             (false, false) if !is_same_file => {}

@@ -48,7 +48,7 @@ impl Overwrite {
 /// Rows can be any bytes, so only a format that no job writes shows a file to be someone else's.
 fn check_file(location: &Location, status: Status) -> Result<()> {
     // Without a look at its first bytes, the format is only a guess from the name.
-    if !location.capabilities().cheap_open {
+    if !location.capabilities().cheap_requests {
         return Ok(());
     }
     // An unreadable file may still be replaced, as that needs only the rights to its directory.

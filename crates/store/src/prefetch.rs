@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Cursor, Read};
-use std::iter::Peekable;
+use std::iter::{self, Peekable};
 use std::sync::mpsc::{self, Receiver, SendError, Sender, SyncSender};
 use std::thread;
 
@@ -49,7 +49,7 @@ impl Prefetch {
         let mut queue =
             Queue { prefetch: self, waiting: inputs.peekable(), started: VecDeque::new(), open };
         queue.start_more();
-        queue
+        iter::from_fn(move || queue.next())
     }
 
     /// Starts a thread that reads `contents` ahead of the returned reader.
@@ -66,7 +66,7 @@ impl Prefetch {
 fn is_worth_a_thread(input: &InputFile) -> bool {
     input.codec != Codec::Plain
         && input.size.is_some_and(|size| size >= MIN_STORED_BYTES)
-        && input.location.capabilities().cheap_open
+        && input.location.capabilities().cheap_requests
 }
 
 /// The inputs in their order: first those in `started`, and then those in `waiting`.
@@ -102,22 +102,10 @@ where
         let (input, extra, contents) = self.open_now(next)?;
         Ok((input, extra, self.prefetch.start(contents)?))
     }
-}
 
-impl<T, I, F> Iterator for Queue<T, I, F>
-where
-    I: Iterator<Item = Result<(InputFile, T)>>,
-    F: Fn(&InputFile, &T) -> Result<Reader>,
-{
-    type Item = Result<(InputFile, T, Reader)>;
-
-    fn next(&mut self) -> Option<Self::Item> {
+    fn next(&mut self) -> Option<Result<(InputFile, T, Reader)>> {
         self.start_more();
-        if let Some(started) = self.started.pop_front() {
-            return Some(started);
-        }
-        let next = self.waiting.next()?;
-        Some(self.open_now(next))
+        self.started.pop_front().or_else(|| self.waiting.next().map(|next| self.open_now(next)))
     }
 }
 

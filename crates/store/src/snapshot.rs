@@ -12,8 +12,7 @@ use crate::{InputFile, Location, Version};
 /// The versions that some inputs had at one time.
 #[derive(Clone, Default)]
 pub struct Snapshot {
-    files: Vec<Location>,
-    versions: Vec<Option<Version>>,
+    versions: Vec<(Location, Option<Version>)>,
 }
 
 impl Snapshot {
@@ -21,22 +20,20 @@ impl Snapshot {
     pub fn take(inputs: &[InputFile]) -> Result<Self> {
         let mut snapshot = Self::default();
         for InputFile { location, size, .. } in inputs {
-            let version = if location.capabilities().cheap_stat {
+            let version = if location.capabilities().cheap_requests {
                 version_of(location)?
             } else {
-                size.map(of_size)
+                size.map(Version::of_size)
             };
             // The listing came earlier, and the ranges of the tasks are cut from its sizes.
             let is_as_listed = size.is_none() || *size == version.map(|it| it.size);
             ensure!(is_as_listed, changed(location));
-            snapshot.files.push(location.clone());
-            snapshot.versions.push(version);
+            snapshot.versions.push((location.clone(), version));
         }
         Ok(snapshot)
     }
 
     pub fn extend(&mut self, other: Self) {
-        self.files.extend(other.files);
         self.versions.extend(other.versions);
     }
 
@@ -44,8 +41,8 @@ impl Snapshot {
     pub fn check(&self) -> Result<()> {
         // Where asking about each file is costly, one listing answers for a whole directory.
         let mut listings = BTreeMap::new();
-        for (file, &earlier) in self.files.iter().zip(&self.versions) {
-            let version = if file.capabilities().cheap_stat {
+        for (file, earlier) in &self.versions {
+            let version = if file.capabilities().cheap_requests {
                 version_of(file)?
             } else {
                 let directory = file.parent();
@@ -54,9 +51,9 @@ impl Snapshot {
                     listings.insert(key.clone(), BTreeMap::from_iter(directory.list()?));
                 }
                 let listed = listings[&key].get(file.path.file_name().unwrap_or_default());
-                listed.copied().flatten().map(|status| of_size(status.size))
+                listed.copied().flatten().map(|status| Version::of_size(status.size))
             };
-            ensure!(version == earlier, changed(file));
+            ensure!(version == *earlier, changed(file));
         }
         Ok(())
     }
@@ -69,10 +66,6 @@ impl Snapshot {
             (checked, outcome) => checked.and(outcome),
         }
     }
-}
-
-fn of_size(size: u64) -> Version {
-    Version { size, ..Version::default() }
 }
 
 fn version_of(file: &Location) -> Result<Option<Version>> {

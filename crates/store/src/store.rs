@@ -38,18 +38,26 @@ pub struct Version {
     pub changed: i128,
 }
 
-/// A file being written. Its bytes are stored only once `close` has succeeded.
+impl Version {
+    /// All that a listing tells.
+    pub(crate) fn of_size(size: u64) -> Self {
+        Self { size, ..Self::default() }
+    }
+}
+
+/// A file being written. Its bytes are stored only once `close` has succeeded, which needs no flush
+/// before it.
 pub trait FileWriter: Write + Send {
     fn close(self: Box<Self>) -> io::Result<()>;
 }
 
-/// What a store can do, so that callers can avoid what it does slowly or not at all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a store can do, so that callers can avoid what it does slowly or not at all. The default
+/// is none of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
-    /// Opening a file costs little, so each can be opened just to look at its first bytes.
-    pub cheap_open: bool,
-    /// Asking about one file costs little. Otherwise one listing is used for a whole directory.
-    pub cheap_stat: bool,
+    /// A request about one file costs little, so each file can be asked for its version, or opened
+    /// just for a look at its first bytes.
+    pub cheap_requests: bool,
     /// Reading from an offset does not read the bytes before it.
     pub ranged_reads: bool,
     /// A directory is renamed in a single step. Object stores copy it file by file.
@@ -59,20 +67,8 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    pub const ALL: Self = Self {
-        cheap_open: true,
-        cheap_stat: true,
-        ranged_reads: true,
-        atomic_rename: true,
-        native_client: true,
-    };
-    pub const NONE: Self = Self {
-        cheap_open: false,
-        cheap_stat: false,
-        ranged_reads: false,
-        atomic_rename: false,
-        native_client: false,
-    };
+    pub const ALL: Self =
+        Self { cheap_requests: true, ranged_reads: true, atomic_rename: true, native_client: true };
 }
 
 /// A place that holds files. To add one, implement this and register its scheme in `locate.rs`.
@@ -142,7 +138,7 @@ pub trait Store: Send + Sync {
 
     /// `None` if nothing is there, or if it is a pipe or a device.
     fn version(&self, path: &Path) -> io::Result<Option<Version>> {
-        Ok(self.stat(path)?.map(|status| Version { size: status.size, ..Version::default() }))
+        Ok(self.stat(path)?.map(|status| Version::of_size(status.size)))
     }
 
     /// The absolute path with every link followed. The file need not exist.

@@ -137,7 +137,7 @@ impl Store for Watched {
 fn write_file(location: &Location, text: &str, overwrite: bool) -> mrjoin_rows::Result<()> {
     let mut file = OutputFile::create(location, overwrite)?;
     file.write_all(text.as_bytes())?;
-    file.commit()
+    commit(Vec::from_iter(file.finish()?))
 }
 
 fn write_parts(location: &Location, text: &str, overwrite: bool) -> mrjoin_rows::Result<()> {

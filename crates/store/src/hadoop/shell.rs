@@ -17,15 +17,11 @@ use crate::{Capabilities, Entries, FileWriter, Kind, Reader, Status, Store};
 const STATUS_FORMAT: &str = "%F/%b/%n/";
 
 pub(crate) struct ShellStore {
-    installation: Installation,
-    prefix: String,
+    pub installation: Installation,
+    pub prefix: String,
 }
 
 impl ShellStore {
-    pub fn new(installation: Installation, prefix: String) -> Self {
-        Self { installation, prefix }
-    }
-
     fn url(&self, path: &Path) -> String {
         format!("{}{}", self.prefix, path.display())
     }
@@ -74,7 +70,7 @@ impl Store for ShellStore {
 
     /// `hadoop fs` may be in front of an object store, so not even a rename is taken to be atomic.
     fn capabilities(&self) -> Capabilities {
-        Capabilities::NONE
+        Capabilities::default()
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Status>> {

@@ -48,6 +48,14 @@ impl HdfsStore {
         let mounts = Mounts::of(&prefix, settings)?;
         Ok(Self { client: builder.build().map_err(io_error)?, prefix, mounts })
     }
+
+    /// `None` if nothing is there.
+    fn file_info(&self, path: &Path) -> io::Result<Option<FileStatus>> {
+        match self.client.get_file_info(utf8(path)?) {
+            Err(HdfsError::FileNotFound(_)) => Ok(None),
+            found => found.map(Some).map_err(io_error),
+        }
+    }
 }
 
 fn utf8(path: &Path) -> io::Result<&str> {
@@ -71,11 +79,7 @@ impl Store for HdfsStore {
         if !self.mounts.names_in(path).is_empty() {
             return Ok(Some(Status { kind: Kind::Directory, size: 0 }));
         }
-        match self.client.get_file_info(utf8(path)?) {
-            Ok(file) => Ok(Some(status(&file))),
-            Err(HdfsError::FileNotFound(_)) => Ok(None),
-            Err(error) => Err(io_error(error)),
-        }
+        Ok(self.file_info(path)?.as_ref().map(status))
     }
 
     fn list(&self, path: &Path) -> io::Result<Entries> {
@@ -111,10 +115,8 @@ impl Store for HdfsStore {
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn FileWriter>> {
         let file = self.client.create(utf8(path)?, WriteOptions::default()).map_err(io_error)?;
-        Ok(Box::new(HdfsWriter {
-            file,
-            unchecked: Some((self.client.clone(), utf8(path)?.into())),
-        }))
+        let unchecked = Some((self.client.clone(), utf8(path)?.into()));
+        Ok(Box::new(HdfsWriter { file, unchecked }))
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
@@ -135,7 +137,6 @@ impl Store for HdfsStore {
     }
 
     fn replace_file(&self, from: &Path, to: &Path) -> io::Result<bool> {
-        self.copy_permissions(to, from)?;
         self.client.rename(utf8(from)?, utf8(to)?, true).map(|()| true).map_err(io_error)
     }
 
@@ -145,15 +146,9 @@ impl Store for HdfsStore {
     }
 
     fn version(&self, path: &Path) -> io::Result<Option<Version>> {
-        match self.client.get_file_info(utf8(path)?) {
-            Ok(file) => Ok(Some(Version {
-                size: file.length as u64,
-                modified: file.modification_time.into(),
-                ..Version::default()
-            })),
-            Err(HdfsError::FileNotFound(_)) => Ok(None),
-            Err(error) => Err(io_error(error)),
-        }
+        let Some(file) = self.file_info(path)? else { return Ok(None) };
+        let modified = file.modification_time.into();
+        Ok(Some(Version { modified, ..Version::of_size(file.length as u64) }))
     }
 }
 
