@@ -3,16 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
-use mrjoin_rows::batch::Batch;
-use mrjoin_rows::cancel::Cancel;
+use mrjoin_rows::batch::{Batch, Row};
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::stored::BatchReader;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result};
 
-use crate::arena::Arena;
+use crate::arena::{self, Arena};
 use crate::scatter::Scatter;
 
 /// Each bucket takes this much memory at least, whatever the budget.
@@ -27,8 +25,7 @@ pub struct Buckets {
     /// It has no name, so nothing is left behind however the process ends.
     file: Option<File>,
     spilled: u64,
-    temp_dir: PathBuf,
-    cancel: Cancel,
+    resources: Resources,
     buckets: Vec<Bucket>,
 }
 
@@ -51,13 +48,12 @@ impl Buckets {
         let bucket =
             |index| Bucket { full_pages: Vec::new(), tail: index * page_size, tail_len: 0 };
         Ok(Self {
-            memory: Arena::new(memory.max(count * page_size))?,
+            memory: arena::reserve(memory.max(count * page_size))?,
             free: count * page_size,
             page_size,
             file: None,
             spilled: 0,
-            temp_dir: resources.temp_dir.clone(),
-            cancel: resources.cancel.clone(),
+            resources: resources.clone(),
             buckets: (0..count).map(bucket).collect(),
         })
     }
@@ -78,7 +74,7 @@ impl Buckets {
         while !bytes.is_empty() {
             if self.buckets[bucket].tail_len == self.page_size {
                 self.turn_page(bucket).with_context(|| {
-                    let folder = printable(self.temp_dir.as_os_str().as_encoded_bytes());
+                    let folder = printable(self.resources.temp_dir.as_os_str().as_encoded_bytes());
                     format!("cannot write a temporary file in {folder}; free space there or choose another with --temp-dir or TMPDIR")
                 })?;
             }
@@ -108,7 +104,7 @@ impl Buckets {
         }
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile_in(&self.temp_dir)?),
+            none => none.insert(tempfile::tempfile_in(&self.resources.temp_dir)?),
         };
         file.write_all_at(&self.memory[bucket.tail..][..self.page_size], self.spilled)?;
         bucket.full_pages.push(Page::File(self.spilled));
@@ -124,8 +120,8 @@ impl Buckets {
         (self.free, self.spilled) = (self.count() * self.page_size, 0);
     }
 
-    pub fn reader(&self, bucket: usize) -> BucketReader<&Self> {
-        BucketReader::new(self, bucket)
+    pub fn reader(&self, bucket: usize) -> impl Read + Send {
+        BucketReader { store: self, bucket, position: 0 }
     }
 
     /// Reads a bucket that holds stored rows. It stops if the run is cancelled.
@@ -135,28 +131,30 @@ impl Buckets {
         mut visit: impl FnMut(&Batch) -> Result<()>,
     ) -> Result<()> {
         BatchReader::default().each_batch(self.reader(bucket), |batch| {
-            self.cancel.check()?;
+            self.resources.cancel.check()?;
             visit(batch)
         })
     }
+
+    /// [`Self::each_batch`], one row at a time.
+    pub(crate) fn each_row(
+        &self,
+        bucket: usize,
+        mut visit: impl FnMut(&Batch, &Row) -> Result<()>,
+    ) -> Result<()> {
+        self.each_batch(bucket, |batch| batch.rows.iter().try_for_each(|row| visit(batch, row)))
+    }
 }
 
-/// Reads one bucket of borrowed or owned [`Buckets`].
-pub struct BucketReader<B> {
-    buckets: B,
+struct BucketReader<'a> {
+    store: &'a Buckets,
     bucket: usize,
     position: usize,
 }
 
-impl<B> BucketReader<B> {
-    pub fn new(buckets: B, bucket: usize) -> Self {
-        Self { buckets, bucket, position: 0 }
-    }
-}
-
-impl<B: std::borrow::Borrow<Buckets>> Read for BucketReader<B> {
+impl Read for BucketReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let store = self.buckets.borrow();
+        let store = self.store;
         let bucket = &store.buckets[self.bucket];
         let (page, within) = (self.position / store.page_size, self.position % store.page_size);
         let len =

@@ -49,10 +49,8 @@ pub struct JoinSpec<'a> {
 
 /// A join whose build side has been read.
 pub struct HashJoin<'a> {
-    spec: JoinSpec<'a>,
+    /// Its matcher's stats collect those of all threads.
     join: SpillingJoin<'a>,
-    resources: Resources,
-    stats: JoinStats,
 }
 
 impl<'a> HashJoin<'a> {
@@ -73,10 +71,9 @@ impl<'a> HashJoin<'a> {
         if spec.partitioned {
             join.spill()?;
         }
-        let mut stats = JoinStats::default();
-        stats.counters.sides[spec.build] = load(&mut join, spec.build, rows, &resources)?;
+        load(&mut join, spec.build, rows)?;
         join.table.index()?;
-        Ok(Self { spec, join, resources, stats })
+        Ok(Self { join })
     }
 
     /// Whether rows come out only once the whole probe side has been read.
@@ -91,7 +88,7 @@ impl<'a> HashJoin<'a> {
             return Ok(self.join.table.keys().take(count).map(beginning).collect());
         };
         // Partitions go by a hash, so the first few are a fair sample.
-        let (buckets, mut keys) = (&partitions.sides[self.spec.build], Vec::new());
+        let (buckets, mut keys) = (&partitions.sides[self.join.matcher.build], Vec::new());
         for bucket in 0..buckets.count() {
             // If rows have about 64 bytes, one partition gives no more than `count` keys.
             let stride = 1 + buckets.len(bucket) / (count * 64);
@@ -110,18 +107,18 @@ impl<'a> HashJoin<'a> {
 
     /// Joins the whole of the probe side.
     pub fn probe(mut self, rows: Scanners, destination: &Destination) -> Result<JoinStats> {
-        let side = self.spec.build.other();
+        let side = self.join.matcher.build.other();
         if self.is_partitioned() {
-            self.stats.counters.sides[side] += load(&mut self.join, side, rows, &self.resources)?;
+            load(&mut self.join, side, rows)?;
             return self.finish(destination);
         }
         let mut matchers = self.matchers();
         let counts = self.scan_to(rows, destination, &mut matchers, |matcher, batch, out| {
             matcher.probe(&self.join.table, batch, out, |_| {})
         })?;
-        self.stats.counters.sides[side] += counts;
+        self.join.matcher.stats.counters.sides[side] += counts;
         for matcher in matchers {
-            self.stats.absorb(matcher.stats);
+            self.join.matcher.stats.absorb(matcher.stats);
         }
         self.finish(destination)
     }
@@ -137,7 +134,7 @@ impl<'a> HashJoin<'a> {
     ) -> Result<JoinStats> {
         // It is faster to sort the probe rows and join them afterwards. But that cannot put a build
         // row without a partner in its place: it is known only after the last probe row.
-        let JoinSpec { kind, build, .. } = self.spec;
+        let Matcher { kind, build, .. } = self.join.matcher;
         if self.is_partitioned() || !kind.gives_pairs() || kind.ever_keeps_alone(build) {
             return sort.arrange(resources, |sorter| self.probe(rows, sorter), write);
         }
@@ -150,22 +147,21 @@ impl<'a> HashJoin<'a> {
         let defer =
             |sorter: &Destination| self.scan_to(rows, sorter, &mut before, DeferredProbe::defer);
         let counts = sort.arrange_through(&mut after, resources, defer, write)?;
-        self.stats.counters.sides[build.other()] += counts;
+        self.join.matcher.stats.counters.sides[build.other()] += counts;
         for worker in before.into_iter().chain(after) {
-            self.stats.absorb(worker.matcher.stats);
+            self.join.matcher.stats.absorb(worker.matcher.stats);
         }
         // No rows are left to write, but the build rows have yet to be counted.
-        self.finish(&Destination::stream(std::io::sink()))
+        self.finish(&Destination::calling(|_| Ok(())))
     }
 
     /// One for each thread.
     fn matchers(&self) -> Vec<Matcher<'a>> {
-        (0..self.resources.threads).map(|_| self.join.matcher.fork()).collect()
+        (0..self.join.resources.threads).map(|_| self.join.matcher.fork()).collect()
     }
 
-    fn output_buffer(&self, destination: &Destination) -> OutputBuffer {
-        OutputBuffer::new(destination, memory::join_output(&self.resources))
-            .stopped_by(&self.resources.cancel)
+    fn output_buffer(&self) -> OutputBuffer {
+        OutputBuffer::new(memory::join_output(&self.join.resources), &self.join.resources.cancel)
     }
 
     /// Calls `take` on each batch of `rows`, with one of `workers` and a writer to `destination`.
@@ -176,13 +172,10 @@ impl<'a> HashJoin<'a> {
         workers: &mut [W],
         take: impl Fn(&mut W, &Batch, &mut RowWriter) -> Result<()> + Sync,
     ) -> Result<RowCounts> {
-        let mut workers: Vec<_> =
-            workers.iter_mut().map(|worker| (worker, self.output_buffer(destination))).collect();
-        let cancel = &self.resources.cancel;
-        scan_in_parallel(rows, &mut workers, cancel, |(worker, buffer), scanner, turn| {
-            let mut out = RowWriter::new(destination, buffer, turn);
-            scanner.decode(turn, &mut |batch| take(worker, batch, &mut out))?;
-            out.flush()
+        let (limit, cancel) =
+            (memory::join_output(&self.join.resources), &self.join.resources.cancel);
+        destination.scan(rows, workers, limit, cancel, |worker, scanner, out| {
+            scanner.decode(out.turn, &mut |batch| take(worker, batch, out))
         })
     }
 
@@ -191,13 +184,12 @@ impl<'a> HashJoin<'a> {
         if let Some(partitions) = self.join.partitions.take() {
             self.join_partitions(&partitions, destination)?;
         } else {
-            let mut buffer = self.output_buffer(destination);
+            let mut buffer = self.output_buffer();
             let mut out = RowWriter::new(destination, &mut buffer, Turn::ALONE);
             self.join.finish(&mut out)?;
             out.flush()?;
-            self.stats.absorb(self.join.matcher.stats);
         }
-        Ok(self.stats)
+        Ok(self.join.matcher.stats)
     }
 
     /// Joins the partitions side by side, and writes their rows in the partitions' order.
@@ -206,10 +198,10 @@ impl<'a> HashJoin<'a> {
         partitions: &Partitions,
         destination: &Destination,
     ) -> Result<()> {
-        let largest = partitions.sides[self.spec.build].largest();
+        let largest = partitions.sides[self.join.matcher.build].largest();
         let mut workers = Vec::new();
-        for _ in 0..self.join.budget.partition_threads(largest, &self.resources) {
-            workers.push((self.join.for_partitions()?, self.output_buffer(destination)));
+        for _ in 0..self.join.budget.partition_threads(largest, &self.join.resources) {
+            workers.push((self.join.for_partitions()?, self.output_buffer()));
         }
         let mut waiting = 0..partitions.count();
         run_in_order(
@@ -222,53 +214,51 @@ impl<'a> HashJoin<'a> {
             },
         )?;
         for (join, _) in workers {
-            self.stats.absorb(join.matcher.stats);
+            self.join.matcher.stats.absorb(join.matcher.stats);
         }
         Ok(())
     }
 }
 
 /// Reads rows that `join` only keeps: the build side, or the probe side after a spill.
-fn load(
-    join: &mut SpillingJoin,
-    side: Side,
-    rows: Scanners,
-    resources: &Resources,
-) -> Result<RowCounts> {
+fn load(join: &mut SpillingJoin, side: Side, rows: Scanners) -> Result<()> {
     // The threads learn of a spill from this, without taking the lock. One that learns too late has
     // stored its block for the table, and the join partitions those rows itself.
     let spilled = match &join.partitions {
         Some(partitions) => OnceLock::from(partitions.partitioner),
         None => OnceLock::new(),
     };
+    let Resources { threads, cancel, .. } = join.resources.clone();
     let join = Mutex::new(join);
-    let mut workers: Vec<_> = (0..resources.threads).map(|_| (Buffer::default(), None)).collect();
-    scan_in_parallel(rows, &mut workers, &resources.cancel, |(stored, scatter), scanner, turn| {
-        if let Some(partitioner) = spilled.get() {
-            let scatter = scatter.get_or_insert_with(|| Scatter::new(partitioner.count));
+    let mut workers: Vec<_> = (0..threads).map(|_| (Buffer::default(), Scatter::new(0))).collect();
+    let counts =
+        scan_in_parallel(rows, &mut workers, &cancel, |(stored, scatter), scanner, turn| {
+            if let Some(partitioner) = spilled.get() {
+                scatter.set_count(partitioner.count);
+                scanner.decode(turn, &mut |batch| {
+                    partitioner.store(batch, scatter);
+                    Ok(())
+                })?;
+                turn.wait()?;
+                let join = &mut *lock(&join);
+                return join.partitions.as_mut().expect("it has spilled").sides[side]
+                    .gather(scatter);
+            }
+            let mut rows = 0;
+            stored.clear();
             scanner.decode(turn, &mut |batch| {
-                partitioner.store(batch, scatter);
+                batch.store_all(stored);
+                rows += batch.rows.len();
                 Ok(())
             })?;
             turn.wait()?;
             let join = &mut *lock(&join);
-            return join.partitions.as_mut().expect("it has spilled").sides[side].gather(scatter);
-        }
-        let mut rows = 0;
-        stored.clear();
-        scanner.decode(turn, &mut |batch| {
-            for row in batch.rows {
-                batch.store(row, stored);
+            join.add_stored(stored.bytes(), rows)?;
+            if let Some(partitions) = &join.partitions {
+                spilled.get_or_init(|| partitions.partitioner);
             }
-            rows += batch.rows.len();
             Ok(())
         })?;
-        turn.wait()?;
-        let join = &mut *lock(&join);
-        join.add_stored(stored.bytes(), rows)?;
-        if let Some(partitions) = &join.partitions {
-            spilled.get_or_init(|| partitions.partitioner);
-        }
-        Ok(())
-    })
+    lock(&join).matcher.stats.counters.sides[side] += counts;
+    Ok(())
 }

@@ -15,7 +15,7 @@ use mrjoin_rows::batch::{BATCH_ROWS, Batch};
 use mrjoin_rows::bytes::{Piece, Span};
 use mrjoin_rows::stored::{SHORT_HEADER, load, load_short};
 
-use crate::arena::Arena;
+use crate::arena::{self, Arena};
 use crate::index::{Guess, Index, Slot};
 use crate::row_ref::RowRef;
 
@@ -53,7 +53,7 @@ pub struct HashTable {
     /// What the arena reserves when the first rows come.
     expected_bytes: usize,
     len: usize,
-    rows: usize,
+    pub(crate) rows: usize,
     /// The stored size of the longest row in the index.
     longest: usize,
     /// Rows before this offset are in the index.
@@ -65,14 +65,15 @@ pub struct HashTable {
     /// Places are `1 << place_shift` bytes apart. No row is shorter, so no two share a place. The
     /// further apart they are, the fewer bits there are to keep in cache.
     place_shift: u32,
-    duplicate_keys: u64,
+    /// How many keys have several rows.
+    pub(crate) duplicate_keys: u64,
     hasher: RandomState,
 }
 
 impl HashTable {
     pub(crate) fn new(expected_bytes: usize) -> Result<Self> {
         Ok(Self {
-            arena: Arena::new(SLACK)?,
+            arena: arena::reserve(SLACK)?,
             expected_bytes,
             len: 0,
             rows: 0,
@@ -102,16 +103,8 @@ impl HashTable {
         Self::size_of(stored_bytes, stored_bytes / SHORT_HEADER)
     }
 
-    pub(crate) fn row_count(&self) -> u64 {
-        self.rows as u64
-    }
-
     pub(crate) fn has_only_short_rows(&self) -> bool {
         self.longest <= SHORT_ROW_BYTES
-    }
-
-    pub(crate) fn duplicate_keys(&self) -> u64 {
-        self.duplicate_keys
     }
 
     pub(crate) fn stored(&self) -> &[u8] {
@@ -131,7 +124,7 @@ impl HashTable {
         let end = self.len + stored.len();
         if end + SLACK > self.arena.len() {
             let bytes = if end <= self.expected_bytes { self.expected_bytes } else { end * 2 };
-            let mut larger = Arena::new(bytes + SLACK)?;
+            let mut larger = arena::reserve(bytes + SLACK)?;
             larger[..self.len].copy_from_slice(self.stored());
             self.arena = larger;
         }

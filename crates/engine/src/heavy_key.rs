@@ -6,7 +6,6 @@
 use mrjoin_rows::Result;
 use mrjoin_rows::bytes::Piece;
 
-use crate::buckets::Buckets;
 use crate::matcher::Matcher;
 use crate::outlet::RowWriter;
 use crate::partitions::Partitions;
@@ -21,29 +20,22 @@ pub fn join(
 ) -> Result<()> {
     let (build, probe) = (matcher.build, matcher.build.other());
     let (mut any_match, mut build_rows) = (false, 0u64);
-    each_row(&partitions.sides[probe], partition, |probe_row| {
+    partitions.sides[probe].each_row(partition, |batch, row| {
+        let probe_row = RowRef::of(batch, row);
         // An empty key matches nothing, not even itself.
         let matched = !key.is_empty() && probe_row.key.equals(key);
         any_match |= matched;
         if matched && matcher.kind.gives_pairs() {
-            each_row(&partitions.sides[build], partition, |row| matcher.pair(row, probe_row, out))?;
+            partitions.sides[build].each_row(partition, |batch, row| {
+                matcher.pair(RowRef::of(batch, row), probe_row, out)
+            })?;
         }
         matcher.finish_row(probe, probe_row, matched, out)
     })?;
-    each_row(&partitions.sides[build], partition, |row| {
+    partitions.sides[build].each_row(partition, |batch, row| {
         build_rows += 1;
-        matcher.finish_row(build, row, any_match, out)
+        matcher.finish_row(build, RowRef::of(batch, row), any_match, out)
     })?;
     matcher.count_duplicate_keys(u64::from(build_rows > 1 && !key.is_empty()));
     Ok(())
-}
-
-fn each_row(
-    buckets: &Buckets,
-    bucket: usize,
-    mut visit: impl FnMut(RowRef) -> Result<()>,
-) -> Result<()> {
-    buckets.each_batch(bucket, |batch| {
-        batch.rows.iter().try_for_each(|row| visit(RowRef::of(batch, row)))
-    })
 }

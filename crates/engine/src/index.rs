@@ -9,7 +9,7 @@ use std::hint::black_box;
 use mrjoin_rows::Result;
 use wide::u8x16;
 
-use crate::arena::Arena;
+use crate::arena::{self, Arena};
 
 type Group = [u8; 64];
 
@@ -79,7 +79,7 @@ pub struct Index {
 
 impl Index {
     pub fn new() -> Result<Self> {
-        Ok(Self { memory: Arena::new(0)?, group_count: 0 })
+        Ok(Self { memory: arena::reserve(0)?, group_count: 0 })
     }
 
     /// Makes the next [`Self::make_room`] start afresh.
@@ -96,7 +96,7 @@ impl Index {
         let bytes = self.group_count * size_of::<Group>();
         match self.memory.get_mut(..bytes) {
             Some(used) => used.fill(0),
-            None => self.memory = Arena::new(bytes * 2)?,
+            None => self.memory = arena::reserve(bytes * 2)?,
         }
         Ok(true)
     }

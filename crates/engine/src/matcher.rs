@@ -298,10 +298,10 @@ impl<'a> Matcher<'a> {
         let is_excepted = |key: Piece| except.is_some_and(|except| except.equals(key));
         let excepted_duplicates =
             except.and_then(|key| table.find(key)).is_some_and(Slot::has_several);
-        self.count_duplicate_keys(table.duplicate_keys() - u64::from(excepted_duplicates));
+        self.count_duplicate_keys(table.duplicate_keys - u64::from(excepted_duplicates));
         // Rows are visited only while they may have to be written, left out or sampled. `matched`
         // and `rows` count those not yet visited, which are added up in one step at the end.
-        let (mut matched, mut rows) = (table.matched_count(), table.row_count());
+        let (mut matched, mut rows) = (table.matched_count(), table.rows as u64);
         let visits_all = self.kind.ever_keeps_alone(build) || except.is_some();
         for at in table.offsets() {
             if !visits_all && (matched == rows || !self.stats.wants_keys(build)) {

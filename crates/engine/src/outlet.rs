@@ -1,16 +1,17 @@
 //! Where finished rows go: straight to a stream, or through a sorter.
 
-use mrjoin_rows::sink::Sink;
-use std::io::Write;
 use std::iter::once;
 use std::sync::Mutex;
 
+use mrjoin_rows::Result;
 use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::{Buffer, Piece, Trailer};
 use mrjoin_rows::cancel::Cancel;
+use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::pipeline::{Turn, lock};
+use mrjoin_rows::scan::{Scanner, Scanners, scan_in_parallel};
+use mrjoin_rows::sink::Sink;
 use mrjoin_rows::stored::{store, store_head};
-use mrjoin_rows::{Context, Result};
 
 use crate::scatter::Scatter;
 use crate::sort::input::SortInput;
@@ -24,10 +25,6 @@ pub enum Destination<'a> {
 }
 
 impl<'a> Destination<'a> {
-    pub fn stream(mut writer: impl Write + Send + 'a) -> Self {
-        Self::calling(move |rows| writer.write_all(rows).context("cannot write the output"))
-    }
-
     /// For a sink that has one part.
     pub fn new(sink: &'a mut dyn Sink) -> Self {
         Self::calling(|rows| sink.write(0, rows))
@@ -35,6 +32,25 @@ impl<'a> Destination<'a> {
 
     pub(crate) fn calling(write: impl FnMut(&[u8]) -> Result<()> + Send + 'a) -> Self {
         Self::Stream(Mutex::new(Box::new(write)))
+    }
+
+    /// Calls `work` on each block of `rows`, with one of `workers` and a writer that leads here.
+    /// Each worker holds up to `limit` bytes while it waits for its turn.
+    pub fn scan<W: Send>(
+        &self,
+        rows: Scanners,
+        workers: &mut [W],
+        limit: usize,
+        cancel: &Cancel,
+        work: impl Fn(&mut W, &mut dyn Scanner, &mut RowWriter) -> Result<()> + Sync,
+    ) -> Result<RowCounts> {
+        let mut workers: Vec<_> =
+            workers.iter_mut().map(|worker| (worker, OutputBuffer::new(limit, cancel))).collect();
+        scan_in_parallel(rows, &mut workers, cancel, |(worker, buffer), scanner, turn| {
+            let mut out = RowWriter::new(self, buffer, turn);
+            work(worker, scanner, &mut out)?;
+            out.flush()
+        })
     }
 }
 
@@ -47,29 +63,14 @@ pub struct OutputBuffer {
     scattered: usize,
     /// How much is held before the worker stops to wait.
     limit: usize,
+    /// Checked at each flush, since one block of input can give any amount of output.
     cancel: Cancel,
 }
 
 impl OutputBuffer {
-    pub fn new(destination: &Destination, limit: usize) -> Self {
-        let buffer = Self::for_stream(limit);
-        match destination {
-            Destination::Stream(_) => buffer,
-            Destination::Sorter(sorter) => {
-                Self { scatter: Scatter::new(sorter.bucket_count()), ..buffer }
-            }
-        }
-    }
-
-    pub(crate) fn for_stream(limit: usize) -> Self {
-        let (bytes, cancel) = Default::default();
-        Self { bytes, scatter: Scatter::new(0), scattered: 0, limit, cancel }
-    }
-
-    /// Makes each flush fail once the run is cancelled. One block of input can give any amount of
-    /// output, so a check for each block is not enough.
-    pub fn stopped_by(self, cancel: &Cancel) -> Self {
-        Self { cancel: cancel.clone(), ..self }
+    pub fn new(limit: usize, cancel: &Cancel) -> Self {
+        let (bytes, scatter) = (Buffer::default(), Scatter::new(0));
+        Self { bytes, scatter, scattered: 0, limit, cancel: cancel.clone() }
     }
 }
 
@@ -77,7 +78,7 @@ impl OutputBuffer {
 pub struct RowWriter<'a, 'd> {
     destination: &'a Destination<'d>,
     buffer: &'a mut OutputBuffer,
-    turn: Turn<'a>,
+    pub turn: Turn<'a>,
 }
 
 impl<'a, 'd> RowWriter<'a, 'd> {
@@ -86,6 +87,9 @@ impl<'a, 'd> RowWriter<'a, 'd> {
         buffer: &'a mut OutputBuffer,
         turn: Turn<'a>,
     ) -> Self {
+        if let Destination::Sorter(sorter) = destination {
+            buffer.scatter.set_count(sorter.bucket_count);
+        }
         Self { destination, buffer, turn }
     }
 
@@ -193,7 +197,7 @@ impl<'a, 'd> RowWriter<'a, 'd> {
                 self.buffer.bytes.clear();
             }
             Destination::Sorter(sorter) => {
-                sorter.gather(&mut self.buffer.scatter)?;
+                lock(&sorter.buckets).gather(&mut self.buffer.scatter)?;
                 self.buffer.scattered = 0;
             }
         }

@@ -11,6 +11,15 @@ pub trait PartitionFn {
     fn buckets_of<'k>(&self, keys: impl Iterator<Item = Piece<'k>> + Clone, buckets: &mut [u32]);
 }
 
+/// A function of one key, for the divisions that are too rare to need more.
+impl<F: Fn(&[u8]) -> usize> PartitionFn for F {
+    fn buckets_of<'k>(&self, keys: impl Iterator<Item = Piece<'k>> + Clone, buckets: &mut [u32]) {
+        for (bucket, key) in buckets.iter_mut().zip(keys) {
+            *bucket = self(key.bytes()) as u32;
+        }
+    }
+}
+
 /// One thread's rows, divided among buckets in cache before they are added to shared ones.
 pub struct Scatter {
     buffers: Vec<Buffer>,
@@ -21,6 +30,11 @@ pub struct Scatter {
 impl Scatter {
     pub fn new(count: usize) -> Self {
         Self { buffers: vec![Buffer::default(); count], chosen: [0; BATCH_ROWS] }
+    }
+
+    /// For a scatter that was made before the number of buckets was known.
+    pub(crate) fn set_count(&mut self, count: usize) {
+        self.buffers.resize_with(count, Buffer::default);
     }
 
     /// Has `write` append each of at most a batch of `rows` to the bucket of its key. Returns how

@@ -41,22 +41,17 @@ pub struct SpillingJoin<'a> {
     partitioner: HashPartitioner,
     is_probed: bool,
     pub(crate) budget: JoinBudget,
-    resources: Resources,
+    pub(crate) resources: Resources,
     /// Reused for build rows on their way into the table.
     stored: Buffer,
 }
 
 impl<'a> SpillingJoin<'a> {
-    /// A join for one thread, with the rows of `build` in its hash table.
-    pub fn new(
-        kind: JoinKind,
-        template: &'a RowTemplate,
-        build: Side,
-        resources: &Resources,
-    ) -> Result<Self> {
+    /// A join for one thread, with the left rows in its hash table.
+    pub fn new(kind: JoinKind, template: &'a RowTemplate, resources: &Resources) -> Result<Self> {
         let partitioner = HashPartitioner { seed: 1, count: SERIAL_PARTITIONS };
         let budget = JoinBudget::serial(resources.memory);
-        Self::with_budget(Matcher::new(kind, template, build), partitioner, budget, resources)
+        Self::with_budget(Matcher::new(kind, template, Side::Left), partitioner, budget, resources)
     }
 
     pub(crate) fn with_budget(
@@ -115,9 +110,7 @@ impl<'a> SpillingJoin<'a> {
         }
         let mut stored = std::mem::take(&mut self.stored);
         stored.clear();
-        for row in batch.rows {
-            batch.store(row, &mut stored);
-        }
+        batch.store_all(&mut stored);
         self.add_stored(stored.bytes(), batch.rows.len())?;
         self.stored = stored;
         Ok(())
@@ -245,16 +238,13 @@ impl<'a> SpillingJoin<'a> {
 /// The size of a hash table of a bucket's rows, and their key if they all have the same.
 fn survey(buckets: &Buckets, bucket: usize) -> Result<(usize, Option<Vec<u8>>)> {
     let (mut rows, mut only_key) = (0, None);
-    buckets.each_batch(bucket, |batch| {
+    buckets.each_row(bucket, |batch, row| {
+        let key = batch.key(row).bytes();
         if rows == 0 {
-            only_key = Some(batch.key(&batch.rows[0]).bytes().to_vec());
+            only_key = Some(key.to_vec());
         }
-        rows += batch.rows.len();
-        if let Some(key) = &only_key
-            && batch.rows.iter().any(|row| batch.key(row).bytes() != key)
-        {
-            only_key = None;
-        }
+        only_key.take_if(|only_key| only_key != key);
+        rows += 1;
         Ok(())
     })?;
     Ok((HashTable::size_of(buckets.len(bucket), rows), only_key))

@@ -1,11 +1,9 @@
 //! A cancelled run stops soon, whatever the engine is doing.
 
-use std::io::{self, Write};
-
 use mrjoin_engine::hash_join::{HashJoin, JoinSpec};
 use mrjoin_engine::outlet::Destination;
-use mrjoin_engine::sort::{SortSpec, whole};
-use mrjoin_rows::batch::{Batch, Row};
+use mrjoin_engine::sort::SortSpec;
+use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row};
 use mrjoin_rows::bytes::Span;
 use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::counts::RowCounts;
@@ -13,6 +11,7 @@ use mrjoin_rows::pipeline::Turn;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::{Scanner, Scanners};
 use mrjoin_rows::side::{JoinKind, Side};
+use mrjoin_rows::sink::Sink;
 use mrjoin_rows::template::RowTemplate;
 use mrjoin_rows::{ErrorKind, Result};
 
@@ -30,9 +29,8 @@ impl Scanner for OneBlock {
     fn decode(&mut self, _: Turn, visit: &mut dyn FnMut(&Batch) -> Result<()>) -> Result<()> {
         let spans = (0..self.keys.len()).step_by(4).map(|at| Span::new(at, at + 4));
         let rows: Vec<_> = spans.map(|span| Row::plain(span, span)).collect();
-        Batch { keys: &self.keys, values: &self.keys, rows: &rows }
-            .chunks()
-            .try_for_each(|batch| visit(&batch))
+        let keys = &self.keys;
+        rows.chunks(BATCH_ROWS).try_for_each(|rows| visit(&Batch { keys, values: keys, rows }))
     }
 
     fn counts(&self) -> RowCounts {
@@ -51,14 +49,14 @@ struct Cancelling<'a> {
     writes: usize,
 }
 
-impl Write for Cancelling<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+impl Sink for Cancelling<'_> {
+    fn write(&mut self, _: usize, _: &[u8]) -> Result<()> {
         self.cancel.cancel();
         self.writes += 1;
-        Ok(bytes.len())
+        Ok(())
     }
 
-    fn flush(&mut self) -> io::Result<()> {
+    fn finish(&mut self) -> Result<()> {
         Ok(())
     }
 }
@@ -86,9 +84,10 @@ fn nothing_is_written_after_a_run_is_cancelled() {
         let mut output = Cancelling { cancel: &resources.cancel, writes: 0 };
         let outcome = if sorted {
             let sort = SortSpec { sorted, ..SortSpec::default() };
-            join.probe_sorted(rows(count, distinct), sort, &resources, whole(&mut output))
+            let write = |part, rows: &[u8]| output.write(part, rows);
+            join.probe_sorted(rows(count, distinct), sort, &resources, write)
         } else {
-            join.probe(rows(count, distinct), &Destination::stream(&mut output))
+            join.probe(rows(count, distinct), &Destination::new(&mut output))
         };
         assert!(outcome.is_err_and(|error| error.kind() == ErrorKind::Cancelled), "{what}");
         assert_eq!(output.writes, 1, "{what}");

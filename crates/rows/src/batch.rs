@@ -35,12 +35,6 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// These rows, at most [`BATCH_ROWS`] at a time.
-    #[inline(always)]
-    pub fn chunks(self) -> impl Iterator<Item = Self> {
-        self.rows.chunks(BATCH_ROWS).map(move |rows| Self { rows, ..self })
-    }
-
     #[inline(always)]
     pub fn key(&self, row: &Row) -> Piece<'a> {
         row.key.piece(self.keys)

@@ -147,8 +147,8 @@ pub fn ok<T>(value: T) -> Result<T> {
     Ok(value)
 }
 
-/// An [`Error`] from a format string or a message. It is [`ErrorKind::Invalid`] unless a kind comes first, as in
-/// `error!(Usage: "...")`.
+/// An [`Error`] from a format string or a message. It is [`ErrorKind::Invalid`] unless a kind
+/// comes first, as in `error!(Usage: "...")`.
 #[macro_export]
 macro_rules! error {
     ($kind:ident: $($format:tt)+) => {

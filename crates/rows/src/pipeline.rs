@@ -15,7 +15,7 @@ const STOPPED: u64 = u64::MAX;
 /// A turn usually comes sooner than a sleeping thread could be woken.
 const YIELDS_BEFORE_SLEEP: usize = 400;
 
-/// Locks `mutex`. A panic in another worker ends the run anyway, so poison carries no news.
+/// Locks `mutex`. A panic in another worker ends the run anyway, so poisoning is ignored.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

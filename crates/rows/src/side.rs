@@ -137,15 +137,7 @@ impl JoinKind {
 
 impl fmt::Display for JoinKind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Inner => "inner",
-            Self::Left => "left",
-            Self::Right => "right",
-            Self::Full => "full",
-            Self::LeftSemi => "left-semi",
-            Self::LeftAnti => "left-anti",
-            Self::RightSemi => "right-semi",
-            Self::RightAnti => "right-anti",
-        })
+        // A formatter takes a variant as its name in job files.
+        self.serialize(f)
     }
 }

@@ -30,6 +30,14 @@ const KEY_STARTS_VALUE: u8 = 0xfe;
 const LABEL_IS_KEY: u8 = 0xff;
 
 impl Batch<'_> {
+    /// Appends the stored form of all these rows.
+    #[inline(always)]
+    pub fn store_all(&self, into: &mut Buffer) {
+        for row in self.rows {
+            self.store(row, into);
+        }
+    }
+
     /// Appends the stored form of one of these rows.
     #[inline(always)]
     pub fn store(&self, row: &Row, into: &mut Buffer) {
@@ -115,14 +123,8 @@ pub fn load(bytes: &[u8], at: usize) -> Option<Row> {
         return Some(row);
     }
     if let &[ORDERED, key_len, order_len, low, high] = bytes[at..].first_chunk()? {
-        let value_len = u16::from_le_bytes([low, high]).into();
-        return Some(lay_out(
-            at + ORDERED_HEADER,
-            key_len.into(),
-            None,
-            order_len.into(),
-            value_len,
-        ));
+        let (start, value_len) = (at + ORDERED_HEADER, u16::from_le_bytes([low, high]).into());
+        return Some(lay_out(start, key_len.into(), None, order_len.into(), value_len));
     }
     let (lengths, _) = bytes[at..].first_chunk::<LONG_HEADER>()?[1..].as_chunks();
     let length = |index: usize| u32::from_le_bytes(lengths[index]) as usize;

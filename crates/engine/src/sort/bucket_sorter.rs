@@ -5,7 +5,7 @@
 //! stable.
 
 use mrjoin_rows::Result;
-use mrjoin_rows::batch::{BATCH_ROWS, Row};
+use mrjoin_rows::batch::BATCH_ROWS;
 use mrjoin_rows::resources::Resources;
 
 use super::consumer::Consumer;
@@ -82,19 +82,22 @@ impl BucketSorter<'_, '_> {
         let memory = self.budget.division(self.threads, divisions);
         // Enough for each range to be half of what fits in a run, and in cache.
         let count = (buckets.len(bucket) / run_limit.clamp(1, 1 << 20) * 2).clamp(2, 256);
-        let mut smaller;
         if is_stalled {
             // Pivots are whole strings, and together may take no more than a run does.
             let count = count.min(run_limit / survey.longest).clamp(1, 128);
             let pivots = Pivots::draw(buckets, bucket, field, survey.prefix.len(), count)?;
-            smaller = Buckets::new(pivots.range_count(), memory, self.resources)?;
-            divide(buckets, bucket, field, &pivots, &mut smaller)?;
-        } else {
-            let ranges = survey.ranges(buckets, bucket, field, count)?;
-            smaller = Buckets::new(ranges.count(), memory, self.resources)?;
-            divide(buckets, bucket, field, &ranges, &mut smaller)?;
+            let smaller = Buckets::new(pivots.range_count(), memory, self.resources)?;
+            return divide(
+                buckets,
+                bucket,
+                field,
+                &|string: &[u8]| pivots.range_of(string),
+                smaller,
+            );
         }
-        Ok(smaller)
+        let ranges = survey.ranges(buckets, bucket, field, count)?;
+        let smaller = Buckets::new(ranges.count(), memory, self.resources)?;
+        divide(buckets, bucket, field, &ranges, smaller)
     }
 }
 
@@ -110,20 +113,22 @@ struct Level {
     divisions: u32,
 }
 
-/// Copies the rows of a bucket, in their order, to where `partition` sends their `field`.
+/// Copies the rows of a bucket, in their order, to the buckets of `smaller` that `partition`
+/// chooses for their `field`.
 pub fn divide(
     buckets: &Buckets,
     bucket: usize,
     field: Field,
     partition: &impl PartitionFn,
-    smaller: &mut Buckets,
-) -> Result<()> {
+    mut smaller: Buckets,
+) -> Result<Buckets> {
     let mut scatter = Scatter::new(smaller.count());
     buckets.each_batch(bucket, |batch| {
         let strings = batch.rows.iter().map(|row| field.of(row).piece(batch.keys));
         scatter.add(partition, strings, batch.rows.iter(), |row, into| batch.store(row, into));
         smaller.gather(&mut scatter)
-    })
+    })?;
+    Ok(smaller)
 }
 
 /// What one field of a bucket's rows has in common.
@@ -137,8 +142,8 @@ struct Survey {
 impl Survey {
     fn of(buckets: &Buckets, bucket: usize, field: Field) -> Result<Self> {
         let (mut prefix, mut rows, mut longest, mut has_orders) = (Vec::new(), 0, 0, false);
-        each_row(buckets, bucket, |keys, row| {
-            let string = field.of(row).of(keys);
+        buckets.each_row(bucket, |batch, row| {
+            let string = field.of(row).of(batch.keys);
             if rows == 0 {
                 prefix = string.to_vec();
             }
@@ -146,6 +151,7 @@ impl Survey {
             longest = longest.max(string.len());
             has_orders |= !row.order.is_empty();
             rows += 1;
+            Ok(())
         })?;
         Ok(Self { prefix, rows, longest, has_orders })
     }
@@ -161,24 +167,16 @@ impl Survey {
         // About 32 rows for each range. An odd stride keeps out of step with rows that alternate.
         let stride = (self.rows / (count * BATCH_ROWS / 8)) | 1;
         let (mut words, mut largest, mut seen) = (Vec::new(), 0, 0);
-        each_row(buckets, bucket, |keys, row| {
-            let word = field.of(row).piece(keys).sort_word(self.prefix.len());
+        buckets.each_row(bucket, |batch, row| {
+            let word = field.of(row).piece(batch.keys).sort_word(self.prefix.len());
             largest = largest.max(word);
             if seen % stride == 0 {
                 words.push(word);
             }
             seen += 1;
+            Ok(())
         })?;
         words.push(largest);
         Ok(Ranges::from_words(&self.prefix, words, count))
     }
-}
-
-fn each_row(buckets: &Buckets, bucket: usize, mut visit: impl FnMut(&[u8], &Row)) -> Result<()> {
-    buckets.each_batch(bucket, |batch| {
-        for row in batch.rows {
-            visit(batch.keys, row);
-        }
-        Ok(())
-    })
 }

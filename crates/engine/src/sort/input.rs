@@ -7,13 +7,12 @@ use std::sync::Mutex;
 
 use mrjoin_rows::Result;
 use mrjoin_rows::bytes::Piece;
-use mrjoin_rows::pipeline::lock;
 use mrjoin_rows::resources::Resources;
 
 use super::ranges::{MAX_RANGES, Ranges};
 use crate::buckets::Buckets;
 use crate::memory::SortBudget;
-use crate::scatter::{PartitionFn, Scatter};
+use crate::scatter::PartitionFn;
 
 /// A range of this size is sorted in cache.
 const RANGE_BYTES: u64 = 1 << 20;
@@ -26,7 +25,9 @@ pub struct SortInput {
     /// A group has `1 << group_shift` parts.
     group_shift: u32,
     pub(super) ranges: Ranges,
-    pub(super) buckets: Mutex<Buckets>,
+    pub(crate) buckets: Mutex<Buckets>,
+    /// Can be read without waiting for the lock.
+    pub(crate) bucket_count: usize,
 }
 
 impl SortInput {
@@ -46,21 +47,18 @@ impl SortInput {
         let group_shift = parts.div_ceil(most_groups).next_power_of_two().ilog2();
         let wanted = ((bytes_to_sort / RANGE_BYTES) as usize).min(affordable);
         let ranges = Ranges::from_sample(sample, wanted / parts);
-        let count = parts.div_ceil(1 << group_shift) * ranges.count();
-        let buckets = Mutex::new(Buckets::new(count, budget.buckets, resources)?);
-        Ok(Self { partitioner, group_shift, ranges, buckets })
-    }
-
-    pub(crate) fn bucket_count(&self) -> usize {
-        lock(&self.buckets).count()
-    }
-
-    pub(crate) fn gather(&self, scatter: &mut Scatter) -> Result<()> {
-        lock(&self.buckets).gather(scatter)
+        let bucket_count = parts.div_ceil(1 << group_shift) * ranges.count();
+        let buckets = Mutex::new(Buckets::new(bucket_count, budget.buckets, resources)?);
+        Ok(Self { partitioner, group_shift, ranges, buckets, bucket_count })
     }
 
     pub(super) fn parts_per_group(&self) -> usize {
         1 << self.group_shift
+    }
+
+    /// The place of a key's part within its group.
+    pub(super) fn place_in_group(&self, key: &[u8]) -> usize {
+        self.partitioner.as_ref().map_or(0, |part_of| part_of(key) % self.parts_per_group())
     }
 }
 
@@ -73,18 +71,6 @@ impl PartitionFn for SortInput {
                 let group = part_of(key.bytes()) >> self.group_shift;
                 *bucket += (group * self.ranges.count()) as u32;
             }
-        }
-    }
-}
-
-/// Divides the rows of a group by the place of their part within it.
-pub(super) struct WithinGroup<'a>(pub &'a SortInput);
-
-impl PartitionFn for WithinGroup<'_> {
-    fn buckets_of<'k>(&self, keys: impl Iterator<Item = Piece<'k>> + Clone, buckets: &mut [u32]) {
-        for (bucket, key) in buckets.iter_mut().zip(keys) {
-            let part = self.0.partitioner.as_ref().map_or(0, |part_of| part_of(key.bytes()));
-            *bucket = (part % self.0.parts_per_group()) as u32;
         }
     }
 }

@@ -11,17 +11,16 @@ mod pivots;
 mod ranges;
 mod run;
 
-use std::io::Write;
 use std::sync::Mutex;
 
+use mrjoin_rows::Result;
 use mrjoin_rows::pipeline::{lock, run_in_order};
 use mrjoin_rows::resources::Resources;
-use mrjoin_rows::{Context, Result};
 
 use self::bucket_sorter::{BucketSorter, divide};
 pub use self::consumer::Consumer;
 pub use self::input::Partitioner;
-use self::input::{SortInput, WithinGroup};
+use self::input::SortInput;
 use self::run::{Field, Run};
 use crate::buckets::{Buckets, LEAST_PAGE};
 use crate::memory::SortBudget;
@@ -68,11 +67,6 @@ impl SortSpec {
     }
 }
 
-/// The `write` of [`SortSpec::arrange`] for an output that has one part.
-pub fn whole(mut output: impl Write + Send) -> impl FnMut(usize, &[u8]) -> Result<()> + Send {
-    move |_, rows| output.write_all(rows).context("cannot write the output")
-}
-
 /// Takes the buckets on many threads, sorts each if `sorted`, and writes them in their order.
 fn write_buckets(
     input: &SortInput,
@@ -87,8 +81,8 @@ fn write_buckets(
     let threads = budget.threads(resources.threads, run_bytes, (group_size - 1) * LEAST_PAGE);
     let mut workers = Vec::new();
     for consumer in consumers.iter_mut().take(threads) {
-        let buffer = OutputBuffer::for_stream(budget.output(run_bytes));
-        workers.push((Run::default(), buffer.stopped_by(&resources.cancel), consumer));
+        let buffer = OutputBuffer::new(budget.output(run_bytes), &resources.cancel);
+        workers.push((Run::default(), buffer, consumer));
     }
     let mut waiting = (0..buckets.count()).filter(|&bucket| buckets.len(bucket) > 0);
     let write = Mutex::new(write);
@@ -112,8 +106,9 @@ fn write_buckets(
             if group_size == 1 {
                 return write_part(group, buckets, bucket);
             }
-            let mut parts = Buckets::new(group_size, budget.division(threads, 0), resources)?;
-            divide(buckets, bucket, Field::Key, &WithinGroup(input), &mut parts)?;
+            let parts = Buckets::new(group_size, budget.division(threads, 0), resources)?;
+            let place_of = |key: &[u8]| input.place_in_group(key);
+            let parts = divide(buckets, bucket, Field::Key, &place_of, parts)?;
             for place in (0..group_size).filter(|&place| parts.len(place) > 0) {
                 write_part(group * group_size + place, &parts, place)?;
             }
@@ -151,7 +146,7 @@ mod tests {
             let resources = Resources { block_size: 64, ..Resources::new(memory, 3) };
             let (mut expected, mut written) = (Vec::new(), Vec::new());
             let produce = |sorter: &Destination| {
-                let mut buffer = OutputBuffer::new(sorter, 100);
+                let mut buffer = OutputBuffer::new(100, &resources.cancel);
                 let mut out = RowWriter::new(sorter, &mut buffer, Turn::ALONE);
                 for (number, (key, order)) in rows.iter().enumerate() {
                     let [key_piece, order_piece] = [key, order].map(|text| Piece::new(text.as_bytes()));

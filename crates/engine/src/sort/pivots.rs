@@ -1,14 +1,13 @@
 //! Divides byte strings by comparing them whole with a few of their own, as quicksort does.
 //!
 //! [`Ranges`](crate::sort::ranges::Ranges) is faster, but sees only seven bytes past the common prefix.
-//! Of strings that are prefixes of one another, it would part only a few from the rest each time.
+//! Of strings that are prefixes of one another, it would separate only a few from the rest each time.
 
 use mrjoin_rows::Result;
-use mrjoin_rows::bytes::{Buffer, Piece};
+use mrjoin_rows::bytes::Buffer;
 
 use super::run::Field;
 use crate::buckets::Buckets;
-use crate::scatter::PartitionFn;
 
 pub struct Pivots {
     /// How many leading bytes all the strings share. The pivots are kept without them.
@@ -31,16 +30,14 @@ impl Pivots {
         offsets.sort_unstable();
         let (mut sorted, mut drawn, mut passed) = (Vec::new(), 0, 0);
         let mut stored = Buffer::default();
-        buckets.each_batch(bucket, |batch| {
-            for row in batch.rows {
-                stored.clear();
-                batch.store(row, &mut stored);
-                passed += stored.len();
-                let reached = drawn + offsets[drawn..].partition_point(|&offset| offset < passed);
-                if reached > drawn {
-                    sorted.push(field.of(row).of(batch.keys)[depth..].to_vec());
-                    drawn = reached;
-                }
+        buckets.each_row(bucket, |batch, row| {
+            stored.clear();
+            batch.store(row, &mut stored);
+            passed += stored.len();
+            let reached = drawn + offsets[drawn..].partition_point(|&offset| offset < passed);
+            if reached > drawn {
+                sorted.push(field.of(row).of(batch.keys)[depth..].to_vec());
+                drawn = reached;
             }
             Ok(())
         })?;
@@ -54,18 +51,10 @@ impl Pivots {
         2 * self.sorted.len() + 1
     }
 
-    fn range_of(&self, string: &[u8]) -> usize {
+    pub fn range_of(&self, string: &[u8]) -> usize {
         match self.sorted.binary_search_by(|pivot| pivot[..].cmp(&string[self.depth..])) {
             Ok(pivot) => 2 * pivot + 1,
             Err(next_pivot) => 2 * next_pivot,
-        }
-    }
-}
-
-impl PartitionFn for Pivots {
-    fn buckets_of<'k>(&self, strings: impl Iterator<Item = Piece<'k>> + Clone, ranges: &mut [u32]) {
-        for (range, string) in ranges.iter_mut().zip(strings) {
-            *range = self.range_of(string.bytes()) as u32;
         }
     }
 }

@@ -5,14 +5,15 @@ mod plain;
 
 use std::io::Write;
 
-use mrjoin_engine::outlet::Destination;
+use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_plan::bind::BoundInput;
 use mrjoin_plan::plan::MAX_BUCKETS;
 use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::Scanners;
-use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_rows::sink::Sink;
+use mrjoin_rows::{Result, ensure};
 
 use crate::wire::{Declaration, Notice};
 
@@ -33,50 +34,39 @@ impl<'a> Mapper<'a> {
     pub fn run<'s>(
         &self,
         scan: impl FnOnce(ScanSpec<'a>) -> Result<Scanners<'s>>,
-        mut output: impl Write + Send,
+        output: impl Write + Send,
         max_bad_rows: u64,
         resources: &Resources,
     ) -> Result<RowCounts> {
         let ScanSpec { side, layout, .. } = self.input.spec;
+        let mut sink = StreamSink::part(output, b"");
         let start = self.start_notice()?;
         // A layout that was inferred from an empty input says nothing, unless rows follow after all.
         let starts_early = layout.width.is_some();
-        if let Some(start) = &start
-            && starts_early
-        {
-            write(&mut output, start)?;
+        if starts_early {
+            sink.write(0, &start)?;
         }
         let counts = match self.buckets {
-            None => {
-                let spec = plain::scan_spec(&self.input);
-                let has_order = spec.key_options.order_by.is_some();
-                let destination = Destination::stream(&mut output);
-                plain::write_lines(scan(spec)?, side, has_order, &destination, resources)?
-            }
-            Some(buckets) => {
-                packed::write_lines(&self.input, scan, buckets, &mut output, resources)?
-            }
+            None => plain::write_lines(&self.input, scan, &mut sink, resources)?,
+            Some(buckets) => packed::write_lines(&self.input, scan, buckets, &mut sink, resources)?,
         };
-        if let Some(start) = &start
-            && !starts_early
-            && counts.has_data()
-        {
-            write(&mut output, start)?;
+        if !starts_early && counts.has_data() {
+            sink.write(0, &start)?;
         }
         if counts.rejected > 0 {
             // All such notices go to one reducer, which applies the limit to their sum.
             let rejected = Notice::Rejected { rows: counts.rejected, limit: max_bad_rows };
-            write(&mut output, &rejected.lines(1))?;
+            sink.write(0, &rejected.lines(1))?;
         }
-        let has_started = start.is_some() && (starts_early || counts.has_data());
+        let has_started = !start.is_empty() && (starts_early || counts.has_data());
         if has_started && self.reducers.is_none() {
-            write(&mut output, &Notice::Done { side }.lines(1))?;
+            sink.write(0, &Notice::Done { side }.lines(1))?;
         }
         Ok(counts)
     }
 
-    /// The lines that tell every reducer how this side is read, unless they can assume it.
-    fn start_notice(&self) -> Result<Option<Vec<u8>>> {
+    /// The lines that tell every reducer how this side is read; none if they can assume it.
+    fn start_notice(&self) -> Result<Vec<u8>> {
         let ScanSpec { side, layout, key_options, .. } = self.input.spec;
         let buckets = self.buckets;
         ensure!(
@@ -90,13 +80,9 @@ impl<'a> Mapper<'a> {
             sorted: self.input.sorted,
         });
         if declaration.is_implied() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let (confirms, reducers) = (self.reducers.is_none(), self.reducers.unwrap_or(1).max(1));
-        Ok(Some(Notice::Start { side, declaration, confirms }.lines(reducers)))
+        Ok(Notice::Start { side, declaration, confirms }.lines(reducers))
     }
-}
-
-fn write(output: &mut impl Write, lines: &[u8]) -> Result<()> {
-    output.write_all(lines).context("cannot write the output")
 }

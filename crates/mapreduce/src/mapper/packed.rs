@@ -3,7 +3,6 @@
 //! Each thread scatters a block's rows into buckets of its own. It then waits for its turn and adds
 //! them to the shared packer, so that a bucket's rows keep the order of the input.
 
-use std::io::Write;
 use std::sync::Mutex;
 
 use mrjoin_engine::memory;
@@ -11,6 +10,7 @@ use mrjoin_engine::partitions::HashPartitioner;
 use mrjoin_engine::scatter::Scatter;
 use mrjoin_formats::text::parse::{OrderEncoding, Payload, ScanSpec};
 use mrjoin_plan::bind::BoundInput;
+use mrjoin_rows::Result;
 use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::counts::RowCounts;
@@ -18,7 +18,7 @@ use mrjoin_rows::pipeline::lock;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::{Scanners, scan_in_parallel};
 use mrjoin_rows::schema::ranges_of;
-use mrjoin_rows::{Context, Result};
+use mrjoin_rows::sink::Sink;
 
 use crate::wire::{Packing, kept_columns};
 
@@ -31,7 +31,7 @@ pub fn write_lines<'a, 's>(
     input: &BoundInput<'a>,
     scan: impl FnOnce(ScanSpec<'a>) -> Result<Scanners<'s>>,
     buckets: usize,
-    output: impl Write + Send,
+    sink: &mut dyn Sink,
     resources: &Resources,
 ) -> Result<RowCounts> {
     let kept = kept_columns(input);
@@ -46,7 +46,7 @@ pub fn write_lines<'a, 's>(
         line_bytes: PACKED_LINE_BYTES.min(packing_bytes / buckets).min(resources.block_size),
         buckets: vec![Vec::new(); buckets],
         lines: Buffer::default(),
-        output,
+        sink,
     });
     let mut workers: Vec<_> = (0..resources.threads).map(|_| Scatter::new(buckets)).collect();
     let counts =
@@ -75,22 +75,22 @@ fn scatter_rows(&batch: &Batch, buckets: usize, scatter: &mut Scatter) {
 }
 
 /// Holds each bucket's rows until they fill a line.
-struct Packer<W> {
+struct Packer<'a> {
     packing: Packing,
     line_bytes: usize,
     buckets: Vec<Vec<u8>>,
     lines: Buffer,
-    output: W,
+    sink: &'a mut dyn Sink,
 }
 
-impl<W: Write> Packer<W> {
+impl Packer<'_> {
     /// Adds whole rows.
     fn add(&mut self, bucket: usize, rows: &[u8]) -> Result<()> {
         if self.buckets[bucket].len() + rows.len() > self.line_bytes {
             self.empty(bucket)?;
         }
         if rows.len() > self.line_bytes {
-            return self.emit(bucket, rows);
+            return self.packing.push_line(bucket, rows, &mut self.lines);
         }
         let waiting = &mut self.buckets[bucket];
         if waiting.len() + rows.len() > waiting.capacity() {
@@ -103,24 +103,16 @@ impl<W: Write> Packer<W> {
         Ok(())
     }
 
+    /// Makes a line of a bucket's rows, and writes the lines so far if they are many.
     fn empty(&mut self, bucket: usize) -> Result<()> {
-        let mut rows = std::mem::take(&mut self.buckets[bucket]);
-        if !rows.is_empty() {
-            self.emit(bucket, &rows)?;
+        if !self.buckets[bucket].is_empty() {
+            self.packing.push_line(bucket, &self.buckets[bucket], &mut self.lines)?;
+            self.buckets[bucket].clear();
         }
-        rows.clear();
-        self.buckets[bucket] = rows;
-        Ok(())
-    }
-
-    fn emit(&mut self, bucket: usize, rows: &[u8]) -> Result<()> {
-        self.packing.push_line(bucket, rows, &mut self.lines)?;
-        if self.lines.len() >= PACKED_LINE_BYTES * 8 { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.output.write_all(self.lines.bytes()).context("cannot write the output")?;
-        self.lines.clear();
+        if self.lines.len() >= PACKED_LINE_BYTES * 8 {
+            self.sink.write(0, self.lines.bytes())?;
+            self.lines.clear();
+        }
         Ok(())
     }
 
@@ -128,6 +120,6 @@ impl<W: Write> Packer<W> {
         for bucket in 0..self.buckets.len() {
             self.empty(bucket)?;
         }
-        self.flush()
+        self.sink.write(0, self.lines.bytes())
     }
 }

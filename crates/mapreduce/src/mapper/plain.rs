@@ -1,6 +1,6 @@
 //! Writes a shuffle line for each row.
 
-use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
+use mrjoin_engine::outlet::{Destination, RowWriter};
 use mrjoin_formats::text::parse::{Label, OrderEncoding, ScanSpec};
 use mrjoin_plan::bind::{BoundInput, text_payload};
 use mrjoin_rows::Result;
@@ -9,50 +9,42 @@ use mrjoin_rows::bytes::{Buffer, Separator};
 use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::escape::{escape_key, escape_value, is_plain_key, is_plain_value};
 use mrjoin_rows::resources::Resources;
-use mrjoin_rows::scan::{Scanners, scan_in_parallel};
-use mrjoin_rows::side::Side;
+use mrjoin_rows::scan::Scanners;
+use mrjoin_rows::sink::Sink;
 
 use crate::wire;
 
 /// For the key, label, order and value that the lines of `input` hold.
-pub fn scan_spec<'a>(input: &BoundInput<'a>) -> ScanSpec<'a> {
+fn scan_spec<'a>(input: &BoundInput<'a>) -> ScanSpec<'a> {
     let mut spec = ScanSpec { order_encoding: OrderEncoding::Printable, ..input.spec.clone() };
     if !wire::carries_rows(&spec) {
         spec.payload = text_payload(spec.side, &spec.schema);
     }
-    // The reducer may use such a line without parsing it, so it must be sent the key's spelling.
-    // Other keys always come with their whole row, which it parses again.
-    if spec.schema.key.len() == 1 && !spec.key_options.folds() {
+    if wire::carries_label(&spec) {
         spec.label = Label::AsWritten;
     }
     spec
 }
 
-/// If `has_order`, each line gets a third key field, which is empty for a row without an order.
-pub fn write_lines(
-    scanners: Scanners,
-    side: Side,
-    has_order: bool,
-    destination: &Destination,
+pub fn write_lines<'a, 's>(
+    input: &BoundInput<'a>,
+    scan: impl FnOnce(ScanSpec<'a>) -> Result<Scanners<'s>>,
+    sink: &mut dyn Sink,
     resources: &Resources,
 ) -> Result<RowCounts> {
-    let tag = [b'\t', wire::tag(side), b'\t'];
-    let worker = |_| {
-        (
-            OutputBuffer::new(destination, resources.block_size * 8).stopped_by(&resources.cancel),
-            Buffer::default(),
-        )
-    };
-    let mut workers: Vec<_> = (0..resources.threads).map(worker).collect();
-    scan_in_parallel(scanners, &mut workers, &resources.cancel, |(buffer, line), scanner, turn| {
-        let mut out = RowWriter::new(destination, buffer, turn);
+    let tag = [b'\t', wire::tag(input.spec.side), b'\t'];
+    // If so, each line gets a third key field, which is empty for a row without an order.
+    let has_order = input.spec.key_options.order_by.is_some();
+    let (rows, limit) = (scan(scan_spec(input))?, resources.block_size * 8);
+    let mut lines = vec![Buffer::default(); resources.threads];
+    Destination::new(sink).scan(rows, &mut lines, limit, &resources.cancel, |line, scanner, out| {
         let block_needs_no_escapes = scanner.needs_no_escapes();
-        scanner.decode(turn, &mut |batch| {
+        scanner.decode(out.turn, &mut |batch| {
             // Keys that are still in the block are their own labels.
             let has_labels = !std::ptr::eq(batch.keys, batch.values)
                 && batch.rows.iter().any(|row| has_own_label(batch, row));
             if !has_labels && (block_needs_no_escapes || needs_no_escapes(batch)) {
-                return write_plain_lines(batch, tag, has_order, &mut out);
+                return write_plain_lines(batch, tag, has_order, out);
             }
             for row in batch.rows {
                 let has_label = has_labels && has_own_label(batch, row);
@@ -60,8 +52,7 @@ pub fn write_lines(
                 out.push(batch.key(row), batch.order(row), [line.piece()])?;
             }
             Ok(())
-        })?;
-        out.flush()
+        })
     })
 }
 

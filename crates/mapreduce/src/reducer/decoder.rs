@@ -65,9 +65,8 @@ impl Route {
     fn new(bound: &BoundJob, side: Side) -> Result<Self> {
         let (spec, options) = (&bound.inputs[side].spec, &bound.job.output_options);
         let carries_rows = wire::carries_rows(spec);
-        let has_label = spec.schema.key.len() == 1 && !spec.key_options.folds();
         let row_is_value = side == Side::Right && spec.schema.selected.is_none();
-        let has_text_value = !carries_rows || (has_label && row_is_value);
+        let has_text_value = !carries_rows || (wire::carries_label(spec) && row_is_value);
         if !options.how.shows(side) || (has_text_value && !options.format.is_table()) {
             return Ok(Self::Direct);
         }
@@ -165,10 +164,8 @@ impl Decoder {
         let reparser = match &mut self.route {
             Route::Direct => return Ok(()),
             Route::Row(reparser) => {
-                reparser
-                    .block
-                    .rows
-                    .push_rows(batch.rows.iter().map(|line| [batch.value(line)]), *b"\n");
+                let rows = batch.rows.iter().map(|line| [batch.value(line)]);
+                reparser.block.rows.push_rows(rows, *b"\n");
                 reparser
             }
             Route::KeyAndValue(reparser, delimiter) => {

@@ -12,7 +12,7 @@ use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail, ensure, error};
 
-use super::line::{Kind, Line, Lines};
+use super::line::{Kind, Lines};
 use crate::wire::{self, Declaration, Notice, Packed};
 
 /// Collects what the first lines of the input show about the two mappers.
@@ -56,9 +56,8 @@ impl<'a> Handshake<'a> {
     }
 
     /// Learns what it can from one line.
-    pub fn read_line(&mut self, base: &[u8], line: Line) -> Result<()> {
-        let value = line.value.of(base);
-        match line.kind {
+    pub fn read_line(&mut self, kind: Kind, value: &[u8]) -> Result<()> {
+        match kind {
             Kind::Notice => match Notice::parse(value)? {
                 Notice::Start { side, declaration, .. } => match &mut self.declared[side] {
                     // Only the split at the start of a file has seen its header.
@@ -83,11 +82,8 @@ impl<'a> Handshake<'a> {
                     unescape(row, &mut rows)?;
                     rows.push_byte(b'\n');
                 }
-                self.widths[side] = Layout::default()
-                    .splitter()?
-                    .rows(rows.bytes(), 1)
-                    .first()
-                    .map(|(_, cells)| cells.len());
+                let first = Layout::default().splitter()?.rows(rows.bytes(), 1);
+                self.widths[side] = first.first().map(|(_, cells)| cells.len());
             }
             Kind::Rows(_) => {}
         }
@@ -223,16 +219,13 @@ impl Agreement {
     fn check_side(&mut self, side: Side) -> Result<()> {
         let (own, job) = (&self.declarations[side], &self.job);
         let mapper = side.singular();
-        for (flag, theirs, wanted) in [
-            ("--ignore-case", own.key_options.ignore_case, job.key_options.ignore_case),
-            (
-                "--ignore-leading-zeros",
-                own.key_options.ignore_leading_zeros,
-                job.key_options.ignore_leading_zeros,
-            ),
+        let (theirs, wanted) = (&own.key_options, &job.key_options);
+        for (flag, agrees) in [
+            ("--ignore-case", theirs.ignore_case == wanted.ignore_case),
+            ("--ignore-leading-zeros", theirs.ignore_leading_zeros == wanted.ignore_leading_zeros),
         ] {
             ensure!(
-                theirs == wanted,
+                agrees,
                 "the sides disagree about {flag}: give it to both mappers or to neither, or give every command the same --job"
             );
         }
@@ -250,7 +243,7 @@ impl Agreement {
         );
         ensure!(
             reads_alike(&own.layout, &job.layouts[side])?
-                && (side == Side::Left || own.key_options == job.key_options),
+                && (side == Side::Left || theirs == wanted),
             "{mapper}-mapper's flags differ from the job file's; give every command the same --job"
         );
         self.is_checked[side] = true;

@@ -24,13 +24,6 @@ pub enum Kind {
     Notice,
 }
 
-#[derive(Clone, Copy)]
-pub struct Line {
-    pub kind: Kind,
-    /// All that follows the tag.
-    pub value: Span,
-}
-
 #[derive(Default)]
 pub struct Lines {
     pub block: Block,
@@ -97,10 +90,11 @@ impl Lines {
         self.runs.iter().zip(ends).map(|(&(kind, start), end)| (kind, &self.rows[start..end]))
     }
 
-    /// Each line with its key.
-    pub fn each(&self) -> impl Iterator<Item = (Span, Line)> {
-        self.runs().flat_map(|(kind, rows)| {
-            rows.iter().map(move |row| (row.key, Line { kind, value: row.value }))
+    /// Each line's kind, its key, and all that follows its tag.
+    pub fn each(&self) -> impl Iterator<Item = (Kind, &[u8], &[u8])> {
+        let base = self.base();
+        self.runs().flat_map(move |(kind, rows)| {
+            rows.iter().map(move |row| (kind, row.key.of(base), row.value.of(base)))
         })
     }
 }

@@ -13,10 +13,11 @@ mod sample;
 use std::io::{Read, Write};
 use std::sync::Mutex;
 
-use mrjoin_engine::buckets::{BucketReader, Buckets};
+use mrjoin_engine::buckets::Buckets;
 use mrjoin_engine::counters::Counters;
 use mrjoin_engine::memory::{self, MemoryGrant};
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
+use mrjoin_engine::spilling_join::SpillingJoin;
 use mrjoin_formats::options::OutputOptions;
 use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::text::blocks::BlockReader;
@@ -25,7 +26,7 @@ use mrjoin_plan::job::Job;
 use mrjoin_rows::Result;
 use mrjoin_rows::pipeline::{Turn, lock, run_in_order};
 use mrjoin_rows::resources::Resources;
-use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::side::Sides;
 use mrjoin_rows::sink::Sink;
 
 use self::decoder::Decoder;
@@ -49,10 +50,7 @@ impl Reducer<'_> {
         output: impl Write + Send,
         resources: &Resources,
     ) -> Result<Counters> {
-        let mut handshake = Handshake::new(
-            self.job,
-            self.job.map_or(&self.output_options, |job| &job.output_options),
-        );
+        let mut handshake = Handshake::new(self.job, &self.output_options);
         let mut reader = lines_of(input);
         let mut lines = Lines::default();
         // Nothing can be written until both layouts are known, so the lines that reveal them are kept.
@@ -60,7 +58,7 @@ impl Reducer<'_> {
         while !handshake.is_complete() && reader.read(&mut lines.block, resources.block_size)? {
             resources.cancel.check()?;
             lines.divide()?;
-            lines.each().try_for_each(|(_, line)| handshake.read_line(lines.base(), line))?;
+            lines.each().try_for_each(|(kind, _, value)| handshake.read_line(kind, value))?;
             kept.append(0, lines.block.rows.bytes())?;
         }
         drop(lines);
@@ -70,7 +68,7 @@ impl Reducer<'_> {
         let sort = must_sort
             .then(|| sample::sort_spec(&agreement.job, &mut kept, &mut reader, resources))
             .transpose()?;
-        let reader = lines_of(BucketReader::new(kept, 0).chain(reader.into_rest()));
+        let reader = lines_of(kept.reader(0).chain(reader.into_rest()));
         let header = BoundJob::new(&agreement.job)?.header().to_vec();
         let mut sink = if self.is_task {
             StreamSink::part(output, &header)
@@ -101,19 +99,16 @@ impl Reducer<'_> {
     ) -> Result<Counters> {
         let job = agreement.job.clone();
         let bound = BoundJob::new(&job)?;
+        let join = SpillingJoin::new(job.output_options.how, bound.template(), resources)?;
         let grouping: Box<dyn Grouping + Send> = match agreement.buckets {
-            Some(_) => Box::new(packed::PackedBuckets::new(&bound, resources)?),
-            None => Box::new(plain::Keys::new(&bound, self.is_task, resources)?),
+            Some(_) => Box::new(packed::PackedBuckets::new(&bound, join)?),
+            None => Box::new(plain::Keys::new(&job, join, self.is_task, resources)?),
         };
         // One thread can join while a second writes and a third reads.
         let worker = |_| {
             let decoders = Sides::try_new(|side| Decoder::for_side(&bound, agreement, side))?;
-            Ok((
-                Lines::default(),
-                decoders,
-                OutputBuffer::new(destination, resources.block_size * 4)
-                    .stopped_by(&resources.cancel),
-            ))
+            let buffer = OutputBuffer::new(resources.block_size * 4, &resources.cancel);
+            Ok((Lines::default(), decoders, buffer))
         };
         let mut workers = (0..resources.threads.min(3)).map(worker).collect::<Result<Vec<_>>>()?;
         let is_plain = agreement.buckets.is_none();
@@ -123,18 +118,18 @@ impl Reducer<'_> {
             |(lines, ..)| Ok(reader.read(&mut lines.block, resources.block_size)?.then_some(())),
             |(lines, decoders, buffer), (), turn| {
                 lines.divide()?;
-                let mut prepared = Ok(());
+                let mut decoded = Ok(());
                 if is_plain {
-                    prepared =
-                        Side::BOTH.into_iter().try_for_each(|side| decoders[side].decode(lines));
+                    decoded =
+                        decoders.left.decode(lines).and_then(|()| decoders.right.decode(lines));
                 }
                 turn.wait()?;
                 let mut out = RowWriter::new(destination, buffer, turn);
                 {
                     let (grouping, agreement) = &mut *lock(&state);
                     // If the mappers disagree, that is reported first: it is the likely reason for
-                    // any line that could not be prepared.
-                    agreement.check(lines).and(prepared)?;
+                    // any line that could not be decoded.
+                    agreement.check(lines).and(decoded)?;
                     grouping.take(DecodedBlock { lines, decoders }, &mut out)?;
                 }
                 out.finish()

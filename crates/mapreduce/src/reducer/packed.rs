@@ -6,7 +6,6 @@ use mrjoin_engine::counters::Counters;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_engine::spilling_join::SpillingJoin;
 use mrjoin_plan::bind::BoundJob;
-use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Result, ensure};
@@ -32,14 +31,9 @@ pub struct PackedBuckets<'a> {
 }
 
 impl<'a> PackedBuckets<'a> {
-    pub fn new(bound: &'a BoundJob<'a>, resources: &Resources) -> Result<Self> {
+    pub fn new(bound: &'a BoundJob<'a>, join: SpillingJoin<'a>) -> Result<Self> {
         Ok(Self {
-            join: SpillingJoin::new(
-                bound.job.output_options.how,
-                bound.template(),
-                Side::Left,
-                resources,
-            )?,
+            join,
             bound,
             reparsers: Sides::try_new(|side| Reparser::for_packed(bound, side, None))?,
             kept: Sides::default(),
@@ -76,11 +70,9 @@ impl<'a> PackedBuckets<'a> {
 
 impl Grouping for PackedBuckets<'_> {
     fn take(&mut self, block: DecodedBlock, out: &mut RowWriter) -> Result<()> {
-        let base = block.lines.base();
-        for (bucket, line) in block.lines.each() {
-            if let (Kind::Rows(side), Some(rows)) = (line.kind, Packed::parse(line.value.of(base))?)
-            {
-                self.add(bucket.of(base), side, rows, out)?;
+        for (kind, bucket, value) in block.lines.each() {
+            if let (Kind::Rows(side), Some(rows)) = (kind, Packed::parse(value)?) {
+                self.add(bucket, side, rows, out)?;
             }
         }
         Ok(())

@@ -14,7 +14,7 @@ use mrjoin_engine::counters::Counters;
 use mrjoin_engine::memory;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_engine::spilling_join::SpillingJoin;
-use mrjoin_plan::bind::BoundJob;
+use mrjoin_plan::job::Job;
 use mrjoin_rows::Result;
 use mrjoin_rows::bytes::{Buffer, Piece};
 use mrjoin_rows::escape::unescape;
@@ -29,19 +29,12 @@ use super::order::{KeyOrder, RecordOrder};
 /// A task's input is in byte order, so its keys are retired while the table still fits in cache.
 const TASK_TABLE_BYTES: usize = 1 << 20;
 
-/// When the keys in the table will next be retired.
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    /// At the end of a block that fills the table. The largest key may go on in the next block, so
-    /// its stations stay. If they are very many, or the join has spilled, the state is `HeavyKey`.
-    Filling,
-    /// When a larger key begins, since retiring sooner would free little. Then it is `Filling` again.
-    HeavyKey,
-}
-
 pub struct Keys<'a> {
     join: SpillingJoin<'a>,
-    state: State,
+    /// Keys are usually retired at the end of a block that fills the table. The largest may go on in
+    /// the next block, so its stations stay. If they are very many, or the join has spilled, that
+    /// would free little. The key is then heavy, and the next retirement waits for a larger one.
+    has_heavy_key: bool,
     /// The table is full beyond this size.
     full_size: usize,
     /// Whether stations that are written alone must come out in their key's place.
@@ -57,21 +50,19 @@ pub struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(bound: &'a BoundJob, is_task: bool, resources: &Resources) -> Result<Self> {
-        let job = bound.job;
-        let join = SpillingJoin::new(
-            bound.job.output_options.how,
-            bound.template(),
-            Side::Left,
-            resources,
-        )?;
+    pub fn new(
+        job: &Job,
+        join: SpillingJoin<'a>,
+        is_task: bool,
+        resources: &Resources,
+    ) -> Result<Self> {
         let mut full_size = memory::early_finish_limit(join.table_limit());
         if is_task {
             full_size = full_size.min(TASK_TABLE_BYTES);
         }
         Ok(Self {
             join,
-            state: State::Filling,
+            has_heavy_key: false,
             full_size,
             sorts_stations: job.sorted && job.output_options.how.ever_keeps_alone(Side::Left),
             waiting: Sides::default(),
@@ -113,19 +104,16 @@ impl<'a> Keys<'a> {
         }
         self.key_order.raise_floor();
         self.record_order.forget_others();
-        let is_heavy = self.join.is_spilled()
+        self.has_heavy_key = self.join.is_spilled()
             || memory::is_heavy_remainder(self.join.table_size(), self.full_size);
-        self.state = if is_heavy { State::HeavyKey } else { State::Filling };
         Ok(())
     }
 
     /// Decides, at the end of a block, whether the table must make room for the next.
     fn end_block(&mut self, out: &mut RowWriter) -> Result<()> {
-        if self.join.is_spilled() {
-            self.state = State::HeavyKey;
-        }
+        self.has_heavy_key |= self.join.is_spilled();
         let is_full = self.join.table_size() + self.record_order.size > self.full_size;
-        if self.state == State::Filling && is_full {
+        if !self.has_heavy_key && is_full {
             let mut largest = Buffer::default();
             unescape(self.key_order.largest(), &mut largest)?;
             self.retire(largest.piece(), out)?;
@@ -146,7 +134,7 @@ impl Grouping for Keys<'_> {
             let Kind::Rows(side) = kind else { continue };
             let key = rows[0].key.piece(base);
             let is_new = self.key_order.advance(key)?;
-            if is_new && (retires_each_key || self.state == State::HeavyKey) {
+            if is_new && (retires_each_key || self.has_heavy_key) {
                 self.join_waiting(block, out)?;
                 self.retire(Piece::EMPTY, out)?;
             }

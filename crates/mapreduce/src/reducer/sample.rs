@@ -57,10 +57,10 @@ fn add_keys(
 ) -> Result<()> {
     lines.divide()?;
     let mut rows = Buffer::default();
-    for (_, line) in lines.each() {
+    for (kind, _, value) in lines.each() {
         rows.clear();
-        if let Kind::Rows(side) = line.kind
-            && let Ok(Some(packed)) = Packed::parse(line.value.of(lines.base()))
+        if let Kind::Rows(side) = kind
+            && let Ok(Some(packed)) = Packed::parse(value)
             && packed.unpack(&mut rows).is_ok()
         {
             if side == Side::Right {

@@ -19,4 +19,4 @@ pub use self::notice::failure_line;
 pub(crate) use self::notice::{Declaration, NOTICE_TAG, Notice};
 pub use self::packed::packed_partition_of;
 pub(crate) use self::packed::{Packed, Packing, kept_columns, packed_spec};
-pub(crate) use self::plain::{LABEL_MARK, carries_rows, split_label, tag};
+pub(crate) use self::plain::{LABEL_MARK, carries_label, carries_rows, split_label, tag};

@@ -20,20 +20,22 @@ pub(crate) fn split_label(value: &[u8]) -> (Option<&[u8]>, &[u8]) {
     }
 }
 
+/// Whether a side's lines show how each key is spelled, so that the reducer can use them without
+/// parsing. Other keys always come with their whole row, which it parses again.
+pub(crate) fn carries_label(spec: &ScanSpec) -> bool {
+    spec.schema.key.len() == 1 && !spec.key_options.folds()
+}
+
 /// Whether the value of a side's lines is the whole row, and not the side's `text` value.
 ///
 /// The mapper and the reducer must both come to this answer. The shorter value will do only if
 /// the reducer can make any output from it, by putting the line's key back in front of it.
 pub(crate) fn carries_rows(spec: &ScanSpec) -> bool {
-    let key = &spec.schema.key;
     let value_holds_key = match &spec.schema.selected {
-        Some(ranges) => ranges.iter().any(|range| range.contains(&key[0])),
+        Some(ranges) => ranges.iter().any(|range| range.contains(&spec.schema.key[0])),
         None => spec.side == Side::Right,
     };
-    value_holds_key
-        || !splits_again(&spec.layout.dialect)
-        || key.len() > 1
-        || spec.key_options.folds()
+    value_holds_key || !splits_again(&spec.layout.dialect) || !carries_label(spec)
 }
 
 /// Whether fields that are put beside new neighbours can be told apart again. They could run into

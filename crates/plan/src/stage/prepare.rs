@@ -2,7 +2,7 @@
 
 use mrjoin_engine::counters::Counters;
 use mrjoin_engine::memory::MemoryGrant;
-use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
+use mrjoin_engine::outlet::{Destination, RowWriter};
 use mrjoin_engine::sort::{Consumer, SortSpec};
 use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::prepared::push_lines;
@@ -12,7 +12,7 @@ use mrjoin_rows::batch::Batch;
 use mrjoin_rows::bytes::{Buffer, Piece};
 use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::resources::Resources;
-use mrjoin_rows::scan::{Scanners, scan_in_parallel};
+use mrjoin_rows::scan::Scanners;
 use mrjoin_rows::sink::Sink;
 
 use super::share::{Share, StageStats, sort_spec, with_memory};
@@ -66,17 +66,9 @@ fn feed(
     destination: &Destination,
     resources: &Resources,
 ) -> Result<RowCounts> {
-    let equip = |consumer| {
-        (
-            consumer,
-            OutputBuffer::new(destination, resources.block_size * 8).stopped_by(&resources.cancel),
-        )
-    };
-    let mut workers: Vec<_> = consumers.iter_mut().map(equip).collect();
-    scan_in_parallel(rows, &mut workers, &resources.cancel, |(consumer, buffer), scanner, turn| {
-        let mut out = RowWriter::new(destination, buffer, turn);
-        scanner.decode(turn, &mut |batch| consumer.take(batch, &mut out))?;
-        out.flush()
+    let limit = resources.block_size * 8;
+    destination.scan(rows, consumers, limit, &resources.cancel, |consumer, scanner, out| {
+        scanner.decode(out.turn, &mut |batch| consumer.take(batch, out))
     })
 }
 
