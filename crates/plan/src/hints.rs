@@ -13,7 +13,7 @@ use mrjoin_rows::{Result, bail};
 
 use crate::bind::visit_sample;
 use crate::job::Job;
-use crate::spelling::{Difference, essence};
+use crate::spelling::{Difference, essence, show_pair};
 
 const SHOWN_KEYS: usize = 3;
 /// How many of each side's unmatched keys are examined, where the heads must supply them.
@@ -21,6 +21,8 @@ const UNMATCHED_KEYS: usize = 4000;
 /// How many rows of each side are tried for a better key column.
 const TRIED_ROWS: Sides<usize> = Sides { left: 5000, right: 500 };
 const TRIED_COLUMNS: usize = 40;
+
+type Keys = Sides<Vec<Vec<u8>>>;
 
 /// Lines for the summary. `heads` are each side's first rows.
 pub fn hints(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Result<Vec<String>> {
@@ -36,33 +38,17 @@ pub fn hints(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Result<Vec<St
     if many_are_unmatched && has_keys(stats) {
         lines.extend(Side::BOTH.into_iter().filter_map(|side| show_keys(side, &unmatched[side])));
     }
-    lines.extend(
-        spelling_differences(job, heads, &unmatched)?
-            .iter()
-            .map(|(_, advice)| format!("hint: {advice}")),
-    );
+    let mut advice = spelling_differences(job, heads, &unmatched)?;
     for side in Side::BOTH {
-        lines.extend(
-            missed_delimiter(job, side, &unmatched).map(|advice| format!("hint: {advice}")),
-        );
+        advice.extend(missed_delimiter(job, side, &unmatched));
     }
-    let is_foreign = |side| unmatched[side].iter().any(|key: &Vec<u8>| !key.is_utf8());
-    let has_accents = |side| unmatched[side].iter().any(|key: &Vec<u8>| !key.is_ascii());
-    if let Some(side) = Side::BOTH
-        .into_iter()
-        .find(|&side| is_foreign(side) && !is_foreign(side.other()) && has_accents(side.other()))
-    {
-        lines.push(format!(
-            "hint: the keys of the {side} are not UTF-8, and the others are; pass --{}-encoding",
-            side.singular()
-        ));
-    }
+    advice.extend(Side::BOTH.into_iter().find_map(|side| missed_encoding(side, &unmatched)));
+    lines.extend(advice.iter().map(|advice| format!("hint: {advice}")));
     if many_are_unmatched {
-        if !has_keys(stats) {
-            lines.extend(
-                show_keys(Side::Right, &unmatched.right)
-                    .map(|line| format!("{line} (judging by the first rows)")),
-            );
+        if !has_keys(stats)
+            && let Some(line) = show_keys(Side::Right, &unmatched.right)
+        {
+            lines.push(format!("{line} (judging by the first rows)"));
         }
         lines.extend(better_columns(job, heads, matched_share)?);
     }
@@ -77,17 +63,15 @@ pub fn check_spelling(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Resu
         return Ok(());
     }
     let unmatched = unmatched_keys(job, heads, stats)?;
-    if let Some(advice) =
-        Side::BOTH.into_iter().find_map(|side| missed_delimiter(job, side, &unmatched))
-    {
-        bail!("no key matched, but {advice}. If each row is one key, pass --key-type text");
-    }
-    match spelling_differences(job, heads, &unmatched)?.first() {
-        Some((_, advice)) => {
-            bail!("no key matched, but {advice}. If they are different keys, pass --key-type text")
+    for side in Side::BOTH {
+        if let Some(advice) = missed_delimiter(job, side, &unmatched) {
+            bail!("no key matched, but {advice}. If each row is one key, pass --key-type text");
         }
-        None => Ok(()),
     }
+    if let Some(advice) = spelling_differences(job, heads, &unmatched)?.first() {
+        bail!("no key matched, but {advice}. If they are different keys, pass --key-type text");
+    }
+    Ok(())
 }
 
 /// Tasks send back only their counts, and then the first rows must stand in for the keys.
@@ -95,11 +79,7 @@ fn has_keys(stats: &JoinStats) -> bool {
     Side::BOTH.iter().any(|&side| !stats.unmatched_keys[side].is_empty())
 }
 
-fn unmatched_keys(
-    job: &Job,
-    heads: Sides<&[u8]>,
-    stats: &JoinStats,
-) -> Result<Sides<Vec<Vec<u8>>>> {
+fn unmatched_keys(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Result<Keys> {
     if has_keys(stats) {
         return Ok(stats.unmatched_keys.clone());
     }
@@ -110,12 +90,8 @@ fn unmatched_keys(
     })?;
     Ok(Sides::new(|side| {
         let others: HashSet<_> = keys[side.other()].iter().collect();
-        keys[side]
-            .iter()
-            .filter(|key| !others.contains(key))
-            .take(UNMATCHED_KEYS)
-            .cloned()
-            .collect()
+        let unmatched = keys[side].iter().filter(|key| !others.contains(key));
+        unmatched.take(UNMATCHED_KEYS).cloned().collect()
     }))
 }
 
@@ -129,11 +105,7 @@ fn show_keys(side: Side, keys: &[Vec<u8>]) -> Option<String> {
 }
 
 /// Each way in which unmatched keys differ from the other side's, with advice and an example.
-fn spelling_differences(
-    job: &Job,
-    heads: Sides<&[u8]>,
-    unmatched: &Sides<Vec<Vec<u8>>>,
-) -> Result<Vec<(Difference, String)>> {
+fn spelling_differences(job: &Job, heads: Sides<&[u8]>, unmatched: &Keys) -> Result<Vec<String>> {
     let part_count = job.layouts.left.key_columns()?.len();
     let distil = |key: &[u8], out: &mut Vec<u8>| {
         out.clear();
@@ -142,34 +114,41 @@ fn spelling_differences(
             out.push(0);
         }
     };
-    let (mut examples, mut scratch) = (BTreeMap::new(), Vec::new());
+    let (mut lines, mut scratch) = (BTreeMap::new(), Vec::new());
     for side in Side::BOTH.into_iter().filter(|&side| !unmatched[side].is_empty()) {
-        let mut lonely = HashMap::default();
+        let mut by_essence = HashMap::default();
         for key in unmatched[side].iter().filter(|key| !key.is_empty()) {
             distil(key, &mut scratch);
-            lonely.entry(scratch.clone()).or_insert(key);
+            by_essence.entry(scratch.clone()).or_insert(key);
         }
         let mut compare = |other: &[u8]| {
             distil(other, &mut scratch);
-            let Some(&key) = lonely.get(&scratch).filter(|_| !other.is_empty()) else { return };
+            let Some(&key) = by_essence.get(&scratch).filter(|_| !other.is_empty()) else { return };
             let parts = key.splitn_str(part_count, ",").zip(other.splitn_str(part_count, ","));
-            let pair = Sides::new(|of| excerpt(if of == side { key } else { other }));
+            let pair = Sides::new(|of| if of == side { key } else { other });
             for (one, other) in parts.filter(|(one, other)| one != other) {
-                examples.entry(Difference::between(one, other)).or_insert_with(|| pair.clone());
+                let difference = Difference::between(one, other);
+                let line = || format!("{} ({})", difference.advice(), show_pair(pair));
+                lines.entry(difference).or_insert_with(line);
             }
         };
         unmatched[side.other()].iter().for_each(|key| compare(key));
         visit_sample(job, side.other(), heads[side.other()], |key, _| compare(key))?;
     }
-    let line = |(difference, pair): (Difference, Sides<String>)| {
-        let Sides { left, right } = pair;
-        (difference, format!("{} (station {left}, record {right})", difference.advice()))
-    };
-    Ok(examples.into_iter().map(line).collect())
+    Ok(lines.into_values().collect())
+}
+
+/// A side whose keys are not UTF-8, while the other's are, and have accents.
+fn missed_encoding(side: Side, unmatched: &Keys) -> Option<String> {
+    let is_utf8 = |side| unmatched[side].iter().all(|key: &Vec<u8>| key.is_utf8());
+    let has_accents = unmatched[side.other()].iter().any(|key| !key.is_ascii());
+    let flag = format!("--{}-encoding", side.singular());
+    (!is_utf8(side) && is_utf8(side.other()) && has_accents)
+        .then(|| format!("the keys of the {side} are not UTF-8, and the others are; pass {flag}"))
 }
 
 /// A side that was read as one column, whose rows start with keys of the other side.
-fn missed_delimiter(job: &Job, side: Side, unmatched: &Sides<Vec<Vec<u8>>>) -> Option<String> {
+fn missed_delimiter(job: &Job, side: Side, unmatched: &Keys) -> Option<String> {
     if job.layouts[side].width != Some(1) {
         return None;
     }
@@ -201,11 +180,8 @@ fn better_columns(job: &Job, heads: Sides<&[u8]>, matched_share: f64) -> Result<
     })?;
     let columns = |side: Side| 0..job.layouts[side].width.unwrap_or(0).min(TRIED_COLUMNS);
     let cells = |side: Side, column: usize| {
-        rows[side]
-            .iter()
-            .filter_map(move |(_, cells)| cells.get(column))
-            .map(|cell| trim(cell))
-            .filter(|cell| !cell.is_empty())
+        let cells = rows[side].iter().filter_map(move |(_, cells)| cells.get(column));
+        cells.map(|cell| trim(cell)).filter(|cell| !cell.is_empty())
     };
     let mut best = None;
     for station_column in columns(Side::Left) {
@@ -224,20 +200,16 @@ fn better_columns(job: &Job, heads: Sides<&[u8]>, matched_share: f64) -> Result<
     }
     let Some((hits, chosen)) = best else { return Ok(None) };
     let share = hits as f64 / rows.right.len().max(1) as f64;
-    let flag = |side: Side| {
-        let name = job.layouts[side]
-            .names()
-            .map(|names| format!(" (column {})", excerpt(&*names[chosen[side]])));
-        format!("--{}-key {}{}", side.singular(), chosen[side] + 1, name.unwrap_or_default())
-    };
-    let flags: Vec<_> =
-        Side::BOTH.into_iter().filter(|&side| keys[side] != [chosen[side]]).map(flag).collect();
-    let is_better = !flags.is_empty() && share >= 0.1 && share >= matched_share * 2.0;
-    Ok(is_better.then(|| {
-        format!(
-            "hint: {} would match {:.0}% of the first records",
-            flags.join(" with "),
-            share * 100.0
-        )
-    }))
+    let mut flags = Vec::new();
+    for side in Side::BOTH.into_iter().filter(|&side| keys[side] != [chosen[side]]) {
+        let names = job.layouts[side].names();
+        let name = names.map(|names| format!(" (column {})", excerpt(&*names[chosen[side]])));
+        let (number, name) = (chosen[side] + 1, name.unwrap_or_default());
+        flags.push(format!("--{}-key {number}{name}", side.singular()));
+    }
+    if flags.is_empty() || share < 0.1 || share < matched_share * 2.0 {
+        return Ok(None);
+    }
+    let (flags, percent) = (flags.join(" with "), share * 100.0);
+    Ok(Some(format!("hint: {flags} would match {percent:.0}% of the first records")))
 }

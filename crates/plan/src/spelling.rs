@@ -2,8 +2,9 @@
 
 use bstr::ByteSlice;
 use mrjoin_formats::text::fields::unquote;
-use mrjoin_formats::text::key::date::{self, DateFormat};
-use mrjoin_formats::text::key::number::Point;
+use mrjoin_formats::text::key::{date, number};
+use mrjoin_rows::side::Sides;
+use mrjoin_rows::strings::excerpt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Difference {
@@ -59,6 +60,11 @@ impl Difference {
     }
 }
 
+/// A key as each side spells it, for a message.
+pub fn show_pair(keys: Sides<&[u8]>) -> String {
+    format!("station {}, record {}", excerpt(keys.left), excerpt(keys.right))
+}
+
 /// Appends what is left of `part` when its spelling is taken away.
 pub fn essence(part: &[u8], out: &mut Vec<u8>) {
     // Most keys are plain digits, and there are many to look at.
@@ -78,10 +84,8 @@ pub fn essence(part: &[u8], out: &mut Vec<u8>) {
             continue;
         } else if character != '0' || out.len() > start {
             // `1-23` is not `12-3`.
-            if after_gap
-                && character.is_ascii_digit()
-                && out[start..].last().is_some_and(u8::is_ascii_digit)
-            {
+            let follows_digit = out[start..].last().is_some_and(u8::is_ascii_digit);
+            if after_gap && follows_digit && character.is_ascii_digit() {
                 out.push(b' ');
             }
             match u8::try_from(character) {
@@ -96,26 +100,19 @@ pub fn essence(part: &[u8], out: &mut Vec<u8>) {
 /// `5` for `$5`, `5%` or `5 kg`.
 fn without_unit(part: &[u8]) -> &[u8] {
     let part = part.trim_with(|character| "$£€¥% ".contains(character));
-    match part.rsplit_once_str(" ") {
-        Some((amount, unit)) if unit.len() <= 3 && unit.iter().all(u8::is_ascii_lowercase) => {
-            amount
-        }
-        _ => part,
-    }
+    let Some((amount, unit)) = part.rsplit_once_str(" ") else { return part };
+    if unit.len() <= 3 && unit.iter().all(u8::is_ascii_lowercase) { amount } else { part }
 }
 
 fn date(part: &[u8]) -> Option<Vec<u8>> {
     let may_be_date = part.len() >= 6 && (part[0].is_ascii_digit() || part.contains(&b' '));
-    let formats =
-        [DateFormat::DayFirst, DateFormat::MonthFirst].into_iter().filter(|_| may_be_date);
-    { formats }.find_map(|format| format.parse(part)).map(date::spell)
+    if may_be_date { date::parse_any(part).map(date::spell) } else { None }
 }
 
 fn number(part: &[u8]) -> Option<Vec<u8>> {
     let may_be_number =
         part.last().is_some_and(u8::is_ascii_digit) && !part[0].is_ascii_alphabetic();
-    let points = [Point::Dot, Point::Comma].into_iter().filter(|_| may_be_number);
-    { points }.find_map(|point| point.shortest(part)).map(Into::into)
+    if may_be_number { number::parse_any(part).map(Into::into) } else { None }
 }
 
 #[cfg(test)]

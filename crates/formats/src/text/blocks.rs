@@ -142,9 +142,6 @@ pub struct BlockReader<'a> {
     partial: Vec<u8>,
     lines: u64,
     exhausted: bool,
-    marks: Marks,
-    /// Whether `marks` are those of the block being read.
-    is_scanned: bool,
     max_row_bytes: usize,
 }
 
@@ -157,8 +154,6 @@ impl<'a> BlockReader<'a> {
             partial: Vec::new(),
             lines: 0,
             exhausted: false,
-            marks: Marks::default(),
-            is_scanned: false,
             max_row_bytes: MAX_ROW_BYTES,
         }
     }
@@ -184,32 +179,31 @@ impl<'a> BlockReader<'a> {
         block.origin.clone_from(&self.origin);
         block.lines_before = Some(self.lines);
         block.rows.clear();
-        self.marks = block.marks.take().unwrap_or_default();
-        self.is_scanned = false;
+        let mut marks = block.marks.take().unwrap_or_default();
         block.rows.extend(&self.partial);
         let mut target = size.max(self.partial.len() + 1);
-        let end = loop {
+        let (end, is_scanned) = loop {
             if !self.exhausted {
-                self.exhausted = fill(&mut self.source, &mut block.rows, target)
-                    .with_context(|| format!("cannot read {}", self.origin.name))?;
+                self.exhausted =
+                    fill(&mut self.source, &self.origin.name, &mut block.rows, target)?;
             }
             if self.exhausted && block.rows.bytes().last().is_some_and(|&byte| byte != b'\n') {
                 block.rows.push_byte(b'\n');
             }
-            match self.whole_rows(block.rows.bytes()) {
-                Some(end) => break end,
-                None if block.rows.is_empty() => return Ok(false),
-                None if self.exhausted || target > self.max_row_bytes => self.refuse(block)?,
-                None => target = (target * 2).min(self.max_row_bytes + 2),
+            match whole_rows(block.rows.bytes(), &self.dialect, &mut marks) {
+                (Some(end), is_scanned) => break (end, is_scanned),
+                _ if block.rows.is_empty() => return Ok(false),
+                _ if self.exhausted || target > self.max_row_bytes => self.refuse(block)?,
+                _ => target = (target * 2).min(self.max_row_bytes + 2),
             }
         };
         self.partial.clear();
         self.partial.extend(&block.rows.bytes()[end..]);
         block.rows.truncate(end);
         self.lines += count_lines(block.rows.bytes());
-        if self.is_scanned {
-            self.marks.keep_rows_before(end);
-            block.marks = Some(std::mem::take(&mut self.marks));
+        if is_scanned {
+            marks.keep_rows_before(end);
+            block.marks = Some(marks);
         }
         let lacks_returns = matches!(self.origin.extent, Extent::Split { lacks_returns: true, .. });
         ensure!(
@@ -220,45 +214,36 @@ impl<'a> BlockReader<'a> {
         Ok(true)
     }
 
-    /// The length of the whole rows at the start of `bytes`, if there are any.
-    fn whole_rows(&mut self, bytes: &[u8]) -> Option<usize> {
-        let (len, is_scanned) = whole_rows(bytes, &self.dialect, &mut self.marks);
-        self.is_scanned = is_scanned;
-        len
-    }
-
     /// Always fails, with the reason why the row that starts `block` has no end.
-    fn refuse(&mut self, block: &Block) -> Result<()> {
+    fn refuse(&self, block: &Block) -> Result<()> {
         let (position, row) = (block.position(0), excerpt(block.rows.bytes()));
         let limit = self.max_row_bytes >> 20;
-        self.marks.scan(block.rows.bytes(), &self.dialect);
+        let is_in_quotes = Marks::of(block.rows.bytes(), &self.dialect).ends_in_quotes;
         let unsplit = "must not be split: gzip it, or raise \
                        mapreduce.input.fileinputformat.split.minsize above its size";
-        if !self.marks.ends_in_quotes {
-            if self.exhausted && self.origin.is_split() {
-                bail!(
-                    CutInsideRow: "{position}: escaped line break at the end of the split: {row}. Such a file \
-                     {unsplit}"
-                );
-            }
-            ensure!(
-                !self.exhausted,
-                "{position}: the last row ends in a backslash: {row}. Pass --escape none if \
-                 backslashes are ordinary characters here"
-            );
-            bail!("{position}: the row is longer than the limit of {limit} MB: {row}");
-        }
         let remedy = UNCLOSED_QUOTE_REMEDY;
-        if !self.exhausted {
-            bail!("{position}: unclosed quote, still open after {limit} MB: {row}. {remedy}");
-        }
-        if self.origin.is_split() {
-            bail!(
+        let is_cut = self.origin.is_split();
+        match (is_in_quotes, self.exhausted) {
+            (true, false) => {
+                bail!("{position}: unclosed quote, still open after {limit} MB: {row}. {remedy}")
+            }
+            (true, true) if is_cut => bail!(
                 CutInsideRow: "{position}: unclosed quote at the end of the split: {row}. {remedy}. A file with \
                  line breaks inside quotes {unsplit}"
-            );
+            ),
+            (true, true) => bail!("{position}: unclosed quote: {row}. {remedy}"),
+            (false, false) => {
+                bail!("{position}: the row is longer than the limit of {limit} MB: {row}")
+            }
+            (false, true) if is_cut => bail!(
+                CutInsideRow: "{position}: escaped line break at the end of the split: {row}. Such a file \
+                 {unsplit}"
+            ),
+            (false, true) => bail!(
+                "{position}: the last row ends in a backslash: {row}. Pass --escape none if \
+                 backslashes are ordinary characters here"
+            ),
         }
-        bail!("{position}: unclosed quote: {row}. {remedy}")
     }
 }
 
@@ -283,16 +268,21 @@ pub(crate) fn whole_rows(
     (last.map(|last| last + 1 + usize::from(bytes[last..].starts_with(b"\r\n"))), may_hide_breaks)
 }
 
-/// Reads until `buffer` holds `target` bytes. True if the source ended first.
-pub(crate) fn fill(source: &mut dyn Read, buffer: &mut Buffer, target: usize) -> io::Result<bool> {
-    while buffer.len() < target {
+/// Reads until `buffer` holds `len` bytes. True if the source, called `name`, ended first.
+pub(crate) fn fill(
+    source: &mut dyn Read,
+    name: &str,
+    buffer: &mut Buffer,
+    len: usize,
+) -> Result<bool> {
+    while buffer.len() < len {
         // Growing by steps keeps a small input from paying for a large block.
-        let wanted = (target - buffer.len()).min(buffer.padded().len().max(8192));
+        let wanted = (len - buffer.len()).min(buffer.padded().len().max(8192));
         match source.read(&mut buffer.room(wanted)[..wanted]) {
             Ok(0) => return Ok(true),
             Ok(read) => buffer.advance(read),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+            Err(error) => return Err(error).context(format!("cannot read {name}")),
         }
     }
     Ok(false)

@@ -1,6 +1,7 @@
 //! What a cell looks like.
 
-use super::key::date::DateFormat;
+use super::key::date;
+use super::key::number::is_digits;
 
 pub type Cells = Vec<Vec<u8>>;
 
@@ -22,8 +23,7 @@ pub fn is_figure(cell: &[u8]) -> bool {
 
 /// Whether a cell is a date in any spelling that is more than digits.
 pub fn is_date(cell: &[u8]) -> bool {
-    let mut formats = [DateFormat::DayFirst, DateFormat::MonthFirst].into_iter();
-    !cell.iter().all(u8::is_ascii_digit) && formats.any(|format| format.parse(cell).is_some())
+    !is_digits(cell) && date::parse_any(cell).is_some()
 }
 
 /// The many ways in which people leave a value out. Only a few of them make a key missing.

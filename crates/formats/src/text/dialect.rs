@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mrjoin_rows::strings::{Text, excerpt};
+use mrjoin_rows::strings::{Text, excerpt, printable};
 use mrjoin_rows::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +66,13 @@ pub enum Flaw {
     UnknownEscape,
 }
 
+/// Plain CSV.
+impl Default for Dialect {
+    fn default() -> Self {
+        Self::new(Shape::comma(), None)
+    }
+}
+
 impl Dialect {
     /// Unless `quotes` says otherwise, only commas and semicolons come with quoting.
     pub fn new(shape: Shape, quotes: Option<bool>) -> Self {
@@ -125,10 +132,8 @@ impl Shape {
             b"tab" | br"\t" => Self::Delimiter("\t".into()),
             b"space" => Self::Delimiter(" ".into()),
             b"whitespace" => Self::Whitespace,
-            code => match control_byte(code) {
-                Some(byte) => Self::Delimiter((&[byte]).into()),
-                None => Self::Delimiter(flag.into()),
-            },
+            code if let Some(byte) = control_byte(code) => Self::Delimiter((&[byte]).into()),
+            _ => Self::Delimiter(flag.into()),
         };
         shape.check()?;
         Ok(shape)
@@ -210,11 +215,9 @@ fn control_byte(code: &[u8]) -> Option<u8> {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Delimiter(delimiter) => match &**delimiter {
-                b"\t" => f.write_str("tab"),
-                b" " => f.write_str("space"),
-                other => write!(f, "'{}'", mrjoin_rows::strings::printable(other)),
-            },
+            Self::Delimiter(text) if **text == *b"\t" => f.write_str("tab"),
+            Self::Delimiter(text) if **text == *b" " => f.write_str("space"),
+            Self::Delimiter(text) => write!(f, "'{}'", printable(&**text)),
             Self::Whitespace => f.write_str("whitespace"),
             Self::Fixed(_) => f.write_str("fixed width"),
         }

@@ -7,6 +7,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use memchr::memchr;
 use mrjoin_rows::bytes::Span;
 
+use super::cell::Cells;
 use super::dialect::{Dialect, Escape, FixedColumn, Flaw, Shape, is_padding};
 use super::escape;
 use super::scan::{BOM, Marks, WINDOW};
@@ -96,28 +97,29 @@ impl Splitter {
 
     /// The values of the first `limit` rows of `text` that are neither blank nor comments, each
     /// with the span of its row.
-    pub fn rows(&self, text: &[u8], limit: usize) -> Vec<(Span, Vec<Vec<u8>>)> {
+    pub fn rows(&self, text: &[u8], limit: usize) -> Vec<(Span, Cells)> {
         // A few rows seldom need all of a long text scanned.
         let start = &text[..text.len().min(limit.saturating_mul(256).max(4096))];
         let rows = self.rows_of(start, limit);
-        if rows.len() == limit || start.len() == text.len() {
-            rows
-        } else {
-            self.rows_of(text, limit)
-        }
+        let is_enough = rows.len() == limit || start.len() == text.len();
+        if is_enough { rows } else { self.rows_of(text, limit) }
     }
 
-    fn rows_of(&self, text: &[u8], limit: usize) -> Vec<(Span, Vec<Vec<u8>>)> {
-        let mut marks = Marks::default();
-        marks.scan(text, &self.dialect);
-        let mut fields = Vec::new();
-        let rows =
-            marks.rows().filter(|&row| !self.dialect.is_comment(without_bom(text, row).of(text)));
-        let rows = rows.map(|row| {
-            self.split(text, &marks, without_bom(text, row), usize::MAX, &mut fields);
-            (row, fields.iter().map(|field| self.value(field.of(text)).into_owned()).collect())
-        });
-        rows.filter(|(_, cells): &(_, Vec<_>)| !is_blank(cells)).take(limit).collect()
+    fn rows_of(&self, text: &[u8], limit: usize) -> Vec<(Span, Cells)> {
+        let marks = Marks::of(text, &self.dialect);
+        let (mut rows, mut fields) = (Vec::new(), Vec::new());
+        for span in marks.rows() {
+            if rows.len() == limit {
+                break;
+            }
+            let row = without_bom(text, span);
+            self.split(text, &marks, row, usize::MAX, &mut fields);
+            let cells: Cells = fields.iter().map(|it| self.value(it.of(text)).into()).collect();
+            if !self.dialect.is_comment(row.of(text)) && !is_blank(&cells) {
+                rows.push((span, cells));
+            }
+        }
+        rows
     }
 
     /// What a field holds, once its quotes and escapes are removed.

@@ -61,8 +61,7 @@ impl TextFormat {
             source.name(),
             layout.skip
         );
-        let mut marks = Marks::default();
-        marks.scan(source.head(), &layout.dialect);
+        let marks = Marks::of(source.head(), &layout.dialect);
         self.is_line_based = !marks.has_quoted_breaks && !is_utf16(layout);
         Ok(source)
     }

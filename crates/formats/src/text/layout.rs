@@ -18,7 +18,7 @@ use super::is_default;
 use super::key::KeyType;
 use super::select::{MAX_COLUMNS, Selector, list};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Layout {
     pub dialect: Dialect,
@@ -76,27 +76,6 @@ pub struct Dispute {
     pub message: String,
 }
 
-impl Default for Layout {
-    fn default() -> Self {
-        Self {
-            dialect: Dialect::new(Shape::comma(), None),
-            key: Selector("1".into()),
-            columns: None,
-            encoding: None,
-            skip: 0,
-            header: None,
-            width: None,
-            given_names: None,
-            pads_from: None,
-            key_types: Vec::new(),
-            nulls: None,
-            is_text: false,
-            is_lenient: false,
-            guesses: Guesses::default(),
-        }
-    }
-}
-
 impl Layout {
     /// Checks a layout that came from a file, and so may have been edited.
     pub fn check(&self) -> Result<()> {
@@ -117,10 +96,8 @@ impl Layout {
     /// Resolves the key and the selection. The schema has no order, since a layout holds none.
     pub fn schema(&self) -> Result<Schema> {
         let key = self.key_columns()?;
-        let selected = match &self.columns {
-            Some(columns) => Some(self.resolve(columns).context("--columns")?),
-            None => None,
-        };
+        let selected = self.columns.as_ref().map(|columns| self.resolve(columns));
+        let selected = selected.transpose().context("--columns")?;
         Ok(Schema { names: self.names(), width: self.width, key, selected, order: None })
     }
 
@@ -136,6 +113,11 @@ impl Layout {
 
     pub fn key_type(&self, part: usize) -> &KeyType {
         self.key_types.get(part).unwrap_or(&KeyType::Words)
+    }
+
+    /// The missing values of one part of the key.
+    pub(crate) fn nulls_of(&self, part: usize) -> Vec<Text> {
+        self.key_type(part).nulls(self.nulls.as_deref())
     }
 
     /// Whether some part of the key matches by value, as a number or a date.

@@ -36,7 +36,7 @@ impl<'a> TextStream<'a> {
         origin: Origin,
         encoding: Option<&str>,
     ) -> Result<Self> {
-        Self::unconverted(Box::new(source), origin, encoding)?.into_utf8()
+        Self::open(Box::new(source), origin, encoding, false)
     }
 
     /// As [`Self::new`], but a UTF-16 byte-order mark overrules `encoding`.
@@ -45,53 +45,47 @@ impl<'a> TextStream<'a> {
         origin: Origin,
         encoding: Option<&str>,
     ) -> Result<Self> {
-        let mut stream = Self::unconverted(Box::new(source), origin, encoding)?;
-        if Encoding::for_bom(stream.head.bytes()).is_some_and(|(_, len)| len == 2) {
-            stream.encoding = Some("utf-16".to_owned());
-        }
-        stream.into_utf8()
-    }
-
-    fn unconverted(
-        source: Box<dyn Read + Send + 'a>,
-        origin: Origin,
-        encoding: Option<&str>,
-    ) -> Result<Self> {
-        let encoding = encoding.map(str::to_owned);
-        let mut stream =
-            Self { source, origin, head: Buffer::default(), complete: false, encoding };
-        stream.fill_head(HEAD_BYTES)?;
-        Ok(stream)
+        Self::open(Box::new(source), origin, encoding, true)
     }
 
     /// Refuses a stream that is not text in the expected encoding, and starts converting it.
-    fn into_utf8(mut self) -> Result<Self> {
-        let mut encoding = self.encoding.as_deref().map(encoding_for).transpose()?;
+    fn open(
+        mut source: Box<dyn Read + Send + 'a>,
+        origin: Origin,
+        mut label: Option<&str>,
+        detects_utf16: bool,
+    ) -> Result<Self> {
+        let (name, mut head) = (&origin.name, Buffer::default());
+        // No line end is added yet, since that would corrupt UTF-16.
+        let complete = fill(&mut source, name, &mut head, HEAD_BYTES)?;
+        if detects_utf16 && Encoding::for_bom(head.bytes()).is_some_and(|(_, len)| len == 2) {
+            label = Some("utf-16");
+        }
+        let mut encoding = label.map(encoding_for).transpose()?;
         // A UTF-8 byte-order mark overrules the flag, which may be meant for the other side.
-        if encoding.is_some_and(|it| it != UTF_8) && self.head.bytes().starts_with(BOM) {
+        if encoding.is_some_and(|it| it != UTF_8) && head.bytes().starts_with(BOM) {
             ensure!(
-                !self.origin.is_split(),
-                "{}: a byte-order mark says that this is UTF-8, which later splits cannot know; \
-                 give --encoding only for the files that have it",
-                self.origin.name
+                !origin.is_split(),
+                "{name}: a byte-order mark says that this is UTF-8, which later splits cannot know; \
+                 give --encoding only for the files that have it"
             );
-            (encoding, self.encoding) = (Some(UTF_8), Some("utf-8".to_owned()));
+            (encoding, label) = (Some(UTF_8), Some("utf-8"));
         }
         let expects_utf16 = encoding.is_some_and(|it| it == UTF_16LE || it == UTF_16BE);
-        if self.origin.has_head() {
-            signature::check(self.head.bytes(), expects_utf16).context(self.origin.name.clone())?;
+        if origin.has_head() {
+            signature::check(head.bytes(), expects_utf16).context(name.clone())?;
         }
         ensure!(
-            !(expects_utf16 && self.origin.is_split()),
-            "{}: Hadoop cuts UTF-16 inside characters; convert the file to UTF-8",
-            self.origin.name
+            !(expects_utf16 && origin.is_split()),
+            "{name}: Hadoop cuts UTF-16 inside characters; convert the file to UTF-8"
         );
+        let mut stream = Self { source, origin, head, complete, encoding: label.map(Into::into) };
         if let Some(encoding) = encoding {
-            self.source = Box::new(Decoded::new(self.remainder(0), encoding));
-            self.complete = false;
+            stream.source = Box::new(Decoded::new(stream.remainder(0), encoding));
+            stream.complete = false;
         }
-        self.read_head(HEAD_BYTES)?;
-        Ok(self)
+        stream.read_head(HEAD_BYTES)?;
+        Ok(stream)
     }
 
     pub fn origin(&self) -> &Origin {
@@ -109,18 +103,11 @@ impl<'a> TextStream<'a> {
 
     /// Makes the head at least `len` bytes long, if the stream is.
     pub fn read_head(&mut self, len: usize) -> Result<()> {
-        self.fill_head(len)?;
+        if !self.complete {
+            self.complete = fill(&mut self.source, &self.origin.name, &mut self.head, len)?;
+        }
         if self.complete && self.head.bytes().last().is_some_and(|&byte| byte != b'\n') {
             self.head.push_byte(b'\n');
-        }
-        Ok(())
-    }
-
-    /// As [`Self::read_head`], but adds no line end, which would corrupt UTF-16.
-    fn fill_head(&mut self, len: usize) -> Result<()> {
-        if !self.complete {
-            self.complete = fill(&mut self.source, &mut self.head, len)
-                .with_context(|| format!("cannot read {}", self.origin.name))?;
         }
         Ok(())
     }
@@ -218,9 +205,9 @@ impl<'a> TextStream<'a> {
             );
             return Ok(start(head.len(), line_ends(head).count()));
         };
-        let (text, splitter) = (&head[below_titles..], Splitter::new(&layout.dialect, None));
-        let first_row = layout.header.as_ref().and_then(|_| splitter.rows(text, 1).pop());
-        let Some((header, (row, cells))) = layout.header.as_ref().zip(first_row) else {
+        let text = &head[below_titles..];
+        let first_row = Splitter::new(&layout.dialect, None).rows(text, 1).pop();
+        let (Some(header), Some((row, cells))) = (&layout.header, first_row) else {
             return Ok(start(below_titles, layout.skip));
         };
         let lines_above = layout.skip + lines_before(text, row.start());

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::sync::Mutex;
 
 use mrjoin_rows::pipeline::{Turn, lock};
-use mrjoin_rows::{Context, Result, bail};
+use mrjoin_rows::{Context, Result, ensure};
 
 /// Takes the malformed rows of all of a run's scanners.
 pub struct Rejects<'a> {
     limit: u64,
     /// What to suggest when no malformed row is allowed.
     remedy: &'static str,
+    /// A closure with its own lock: a writer within `state` would make this type invariant in `'a`.
     sink: Box<Sink<'a>>,
     state: Mutex<State>,
 }
@@ -75,15 +76,13 @@ impl<'a> Rejects<'a> {
         let mut lines = Vec::new();
         for (index, &row) in rows.iter().enumerate() {
             state.count += 1;
-            if state.count > self.limit {
-                match self.limit {
-                    0 => bail!("{}. {}", describe(index), self.remedy),
-                    limit => bail!(
-                        "{}. That is more malformed rows than --max-bad-rows {limit}",
-                        describe(index)
-                    ),
-                }
-            }
+            let limit = self.limit;
+            ensure!(limit > 0, "{}. {}", describe(index), self.remedy);
+            ensure!(
+                state.count <= limit,
+                "{}. That is more malformed rows than --max-bad-rows {limit}",
+                describe(index)
+            );
             state.first.get_or_insert_with(|| describe(index));
             lines.extend(row);
             lines.push(b'\n');

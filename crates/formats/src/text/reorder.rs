@@ -43,8 +43,7 @@ impl<'a> Reordered<'a> {
 
     fn reorder_block(&mut self) {
         let (text, dialect) = (self.block.rows.bytes(), self.splitter.dialect());
-        let (mut marks, mut fields) = (Marks::default(), Vec::new());
-        marks.scan(text, dialect);
+        let (marks, mut fields) = (Marks::of(text, dialect), Vec::new());
         self.rows.set_position(0);
         let out = self.rows.get_mut();
         out.clear();

@@ -110,6 +110,13 @@ impl QuoteCheck {
 }
 
 impl Marks {
+    /// For a caller that has no marks to reuse.
+    pub fn of(block: &[u8], dialect: &Dialect) -> Self {
+        let mut marks = Self::default();
+        marks.scan(block, dialect);
+        marks
+    }
+
     /// Marks `block`, which starts at the start of a row.
     pub fn scan(&mut self, block: &[u8], dialect: &Dialect) {
         let has_extras =

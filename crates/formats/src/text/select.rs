@@ -8,12 +8,21 @@ use mrjoin_rows::strings::{Text, excerpt, printable};
 use mrjoin_rows::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::key::number::is_digits;
+
 pub const MAX_COLUMNS: usize = 1_000_000;
 
 /// A selection as the user typed it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Selector(pub Text);
+
+/// The first column.
+impl Default for Selector {
+    fn default() -> Self {
+        Self("1".into())
+    }
+}
 
 impl Selector {
     /// Refuses what no file could make right.
@@ -77,10 +86,7 @@ impl Selector {
 
 /// The first and last column of `3`, `2-4` or `2-`.
 fn numbered(item: &[u8]) -> Option<(usize, usize)> {
-    let number = |digits: &[u8]| {
-        let all_digits = !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
-        all_digits.then(|| digits.to_str_lossy().parse().unwrap_or(OPEN - 1))
-    };
+    let number = |text| is_digits(text).then(|| text.to_str_lossy().parse().unwrap_or(OPEN - 1));
     match item.split_once_str("-") {
         None => number(item).map(|only| (only, only)),
         Some((first, [])) => Some((number(first)?, OPEN)),

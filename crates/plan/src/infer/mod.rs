@@ -1,4 +1,4 @@
-//! Settles what takes both sides to know: their headers, the key, and how keys match.
+//! Infers what only both sides together can show: their headers, the key, and how keys match.
 
 mod key_types;
 
@@ -7,7 +7,7 @@ use mrjoin_formats::options::{KeyOptions, OutputFormat};
 use mrjoin_formats::source::Source;
 use mrjoin_formats::text::cell::Cells;
 use mrjoin_formats::text::fields::trim;
-use mrjoin_formats::text::infer::{OtherNames, Verdict};
+use mrjoin_formats::text::infer::{Inference, OtherNames, Verdict};
 use mrjoin_formats::text::key::sample::{Column, key_columns, own_types};
 use mrjoin_formats::text::layout::{Dispute, Layout};
 use mrjoin_formats::text::options::{InferMode, LayoutOptions};
@@ -16,6 +16,7 @@ use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Result, bail, ensure};
 
+/// What the user said about a join, from which the rest is inferred.
 pub struct Pairing<'a> {
     pub options: &'a Sides<LayoutOptions>,
     pub key_options: &'a KeyOptions,
@@ -26,7 +27,7 @@ pub struct Pairing<'a> {
     pub format: Option<OutputFormat>,
 }
 
-/// For a side that is read without the other.
+/// Completes a side's layout from its own rows, and fails on a doubt that matters to any join.
 pub fn infer_alone(source: &mut Source, options: &LayoutOptions) -> Result<()> {
     let doubt = source.inference().and_then(|inference| inference.doubt.as_ref());
     if let Some(doubt) = doubt.filter(|doubt| doubt.always_matters) {
@@ -71,42 +72,36 @@ impl Pairing<'_> {
         Ok(format)
     }
 
-    /// Lets each side's first row speak for the other's. True if two rows became headers on no
-    /// other ground.
+    /// Infers each unsure header again, given the names in the other side's first row. True if both
+    /// first rows became headers only because they share a word.
     fn find_headers(&self, sources: &mut Sides<Source>) -> Result<bool> {
-        let first_names = Sides::new(|side| first_names(&sources[side]));
+        let was_sure = Sides::new(|side| first_names(&sources[side]).are_sure);
         for side in Side::BOTH {
-            let is_open = sources[side].inference().is_some_and(|inference| {
-                inference.verdict != Verdict::Header || inference.doubt.is_some()
-            });
-            // The second side learns what the first has just become.
-            let mut other = self::first_names(&sources[side.other()]);
-            other.are_sure &= first_names[side.other()].are_sure;
-            if is_open && self.options[side].header.is_none() && !other.names.is_empty() {
+            let inference = sources[side].inference();
+            let is_unsure =
+                inference.is_some_and(|it| it.verdict != Verdict::Header || it.doubt.is_some());
+            // The right side sees a header that the left has just been given, but not as a sure one.
+            let mut other = first_names(&sources[side.other()]);
+            other.are_sure &= was_sure[side.other()];
+            if is_unsure && self.options[side].header.is_none() && !other.names.is_empty() {
                 sources[side].infer_again(&self.options[side], &other)?;
             }
         }
-        Ok(Side::BOTH.iter().all(|&side| {
-            let is_bare = sources[side]
-                .inference()
-                .is_some_and(|it| it.verdict == Verdict::Header && !it.looks_like_names);
-            is_bare && !first_names[side].are_sure
-        }))
+        let is_weak = |it: &Inference| it.verdict == Verdict::Header && !it.looks_like_names;
+        Ok(Side::BOTH
+            .iter()
+            .all(|&side| !was_sure[side] && sources[side].inference().is_some_and(is_weak)))
     }
 
     /// With no flag for it, the key is a first column whose name the other side has too.
     fn choose_key(&self, sources: &mut Sides<Source>) -> Result<()> {
-        let names = Sides::new(|side| sources[side].layout.names());
-        let Sides { left: Some(left), right: Some(right) } = names else {
-            return Ok(());
-        };
-        let is_said =
-            |side: Side| self.options[side].key.is_some() || sources[side].layout.width.is_none();
-        if Side::BOTH.into_iter().any(is_said) {
-            return Ok(());
+        let mut names = Sides::<Vec<Text>>::default();
+        for side in Side::BOTH {
+            let layout = &sources[side].layout;
+            let is_open = self.options[side].key.is_none() && layout.width.is_some();
+            let Some(own) = layout.names().filter(|_| is_open) else { return Ok(()) };
+            names[side] = own;
         }
-        let names = Sides { left, right };
-        let column_of = |side: Side, name: &Text| matching(&names[side], name).first().copied();
         let key: Vec<Text> = match Side::BOTH.into_iter().find(|&side| self.has_key[side]) {
             None => self.shared_key(sources, &names)?.into_iter().collect(),
             Some(side) => {
@@ -115,17 +110,19 @@ impl Pairing<'_> {
             }
         };
         for side in Side::BOTH.into_iter().filter(|&side| !self.has_key[side]) {
-            let numbers = key.iter().map(|name| Some((column_of(side, name)? + 1).to_string()));
-            let numbers = numbers.collect::<Option<Vec<_>>>().unwrap_or_default().join(",");
-            if !["", "1"].contains(&&*numbers) {
-                let layout = &mut sources[side].layout;
-                (layout.key, layout.key_types) = (Selector((&numbers).into()), Vec::new());
+            let number = |name| Some((matching(&names[side], name).first()? + 1).to_string());
+            // A side that lacks one of the names keeps its first column as its key.
+            let numbers: Option<Vec<_>> = key.iter().map(|name| number(name)).collect();
+            let numbers = numbers.unwrap_or_default().join(",");
+            if !numbers.is_empty() && numbers != "1" {
+                sources[side].layout.key = Selector((&numbers).into());
+                sources[side].layout.key_types.clear();
             }
         }
         Ok(())
     }
 
-    /// None for the first column of each side.
+    /// The name of the key's column, or None for the first column of each side.
     fn shared_key(
         &self,
         sources: &Sides<Source>,
@@ -171,7 +168,8 @@ impl Pairing<'_> {
         Ok(None)
     }
 
-    /// A header that is read as data matches nothing, which only some joins show.
+    /// Fails if a row that may be a header would be written out as an unmatched row. It is taken for
+    /// data if the other side has its key.
     fn check_doubt(&self, sources: &Sides<Source>, side: Side) -> Result<()> {
         let (source, other) = (&sources[side], &sources[side.other()]);
         let doubt = source.inference().and_then(|inference| inference.doubt.as_ref());
@@ -190,22 +188,18 @@ impl Pairing<'_> {
     }
 
     /// The keys that, on the other side, would show a title or the header of `side` to be data.
-    fn disputes(&self, sources: &Sides<Source>, side: Side, is_bare: bool) -> Result<Vec<Dispute>> {
+    /// `is_weak` if the headers rest only on a word that they share.
+    fn disputes(&self, sources: &Sides<Source>, side: Side, is_weak: bool) -> Result<Vec<Dispute>> {
         let (source, other) = (&sources[side], &sources[side.other()].layout);
         let other_names = other.names().unwrap_or_default();
-        let other_key: Vec<_> = other
-            .key_columns()?
-            .iter()
-            .map(|&at| other_names.get(at).map(|it| loose(it)))
-            .collect();
+        let name_of = |&column: &usize| other_names.get(column).map(|name| loose(name));
+        let other_key: Vec<_> = other.key_columns()?.iter().map(name_of).collect();
         let (mut disputes, flag) = (Vec::new(), |name| self.options[side].flag(name));
         for cells in source.inference().iter().flat_map(|inference| &inference.guessed_away) {
-            let Some(key) =
-                key_of(cells, &source.layout)?.filter(|key| key.len() == other_key.len())
-            else {
-                continue;
-            };
-            if !is_bare && key.iter().map(|part| Some(loose(part))).eq(other_key.iter().cloned()) {
+            let Some(key) = key_of(cells, &source.layout)? else { continue };
+            // The other side's own header has this key, which proves nothing.
+            let is_their_header = key.iter().map(|it| Some(loose(it))).eq(other_key.clone());
+            if key.len() != other_key.len() || (is_their_header && !is_weak) {
                 continue;
             }
             let message = format!(
@@ -228,18 +222,15 @@ impl Pairing<'_> {
 
 /// The first row of `source`, unless it is known to be data.
 fn first_names(source: &Source) -> OtherNames {
-    match (source.layout.names(), source.inference()) {
-        (Some(names), _) => {
-            OtherNames { names: names.iter().map(|name| loose(name)).collect(), are_sure: true }
-        }
-        (None, Some(inference)) if inference.verdict != Verdict::Data => OtherNames {
-            names: inference.first_row.iter().map(|name| loose(name)).collect(),
-            are_sure: false,
-        },
-        _ => OtherNames::default(),
+    if let Some(names) = source.layout.names() {
+        return OtherNames { names: names.iter().map(|it| loose(it)).collect(), are_sure: true };
     }
+    let inference = source.inference().filter(|it| it.verdict != Verdict::Data);
+    let first_row = inference.iter().flat_map(|it| &it.first_row);
+    OtherNames { names: first_row.map(|it| loose(it)).collect(), are_sure: false }
 }
 
+/// The key of a row, unless a part of it is missing or empty.
 fn key_of(cells: &Cells, layout: &Layout) -> Result<Option<Vec<Text>>> {
     let part =
         |column: usize| Some(trim(cells.get(column)?)).filter(|it| !it.is_empty()).map(Text::from);

@@ -4,11 +4,11 @@ use bstr::ByteSlice;
 
 use super::header::{Verdict, judge};
 use super::inference::Inferrer;
-use super::rows::Rows;
+use super::rows::{Rows, SAMPLE_ROWS};
 use super::titles;
 use crate::text::cell::{Cells, may_be_data};
 use crate::text::dialect::Dialect;
-use crate::text::fields::Splitter;
+use crate::text::fields::{Splitter, without_bom};
 use crate::text::open::last_comment;
 
 impl Inferrer<'_> {
@@ -19,13 +19,11 @@ impl Inferrer<'_> {
             return false;
         }
         let width = titles::usual(rows.cells.iter().map(Vec::len));
-        let all =
-            Rows::new(text, &Splitter::new(&Dialect { comment: None, ..dialect.clone() }, None));
-        let lines =
-            all.spans.iter().map(|span| span.of(text).trim_start_with(|it| it == '\u{feff}'));
-        let like_data = lines
-            .zip(&all.cells)
-            .filter(|(line, cells)| dialect.is_comment(line) && may_be_data(line, cells, width));
+        let every_line = Splitter::new(&Dialect { comment: None, ..dialect.clone() }, None);
+        let like_data = every_line.rows(text, SAMPLE_ROWS).into_iter().filter(|(span, cells)| {
+            let line = without_bom(text, *span).of(text);
+            dialect.is_comment(line) && may_be_data(line, cells, width)
+        });
         let header = self.commented_header(&rows, dialect);
         // A single `#` line may be a header whose first column is called `#` or `# of cases`.
         let is_name = |cells: &Cells| cells[0].is_empty() || cells[0].contains(&b' ');
@@ -52,11 +50,9 @@ impl Inferrer<'_> {
         let is_prose = cells.len() <= 2
             && cells.iter().any(|cell| cell.find_iter(" ").count() > 2 || cell.contains(&b':'))
             || (cells.len() == 1 && names.is_empty());
-        (self.options.header != Some(false)
-            && fits
-            && !is_prose
-            && !is_header(&rows.cells)
-            && is_header(&table))
-        .then_some(cells)
+        if self.options.header == Some(false) || !fits || is_prose || is_header(&rows.cells) {
+            return None;
+        }
+        is_header(&table).then_some(cells)
     }
 }

@@ -163,36 +163,29 @@ impl DialectChooser<'_> {
         let infers = self.mode == InferMode::FromSample && !matches!(shape, Shape::Fixed(_));
         let mut all =
             vec![Dialect { comment: self.comment.clone(), ..Dialect::new(shape, options.quotes) }];
-        let add = |all: &mut Vec<Dialect>, change: &dyn Fn(Dialect) -> Option<Dialect>| {
-            all.extend(all.clone().into_iter().filter_map(change));
-        };
-        if infers && options.quotes.is_none() && text.contains(&b'"') {
-            add(&mut all, &|it| (!it.quotes).then_some(Dialect { quotes: true, ..it }));
+        if infers && options.quotes.is_none() && !all[0].quotes && text.contains(&b'"') {
+            all.push(Dialect { quotes: true, ..all[0].clone() });
         }
         if options.escapes.unwrap_or_else(|| infers && may_hold_escapes(text)) {
             let kinds = [Escape::None, Escape::InQuotes, Escape::BeforeQuotes, Escape::Everywhere];
             let kinds = &kinds[usize::from(options.escapes.is_some())..];
-            let each = |it: &Dialect| {
-                kinds.iter().map(|&escape| Dialect { escape, ..it.clone() }).collect::<Vec<_>>()
-            };
-            all = all.iter().flat_map(each).collect();
+            for dialect in std::mem::take(&mut all) {
+                all.extend(kinds.iter().map(|&escape| Dialect { escape, ..dialect.clone() }));
+            }
             all.retain(|it| it.quotes || matches!(it.escape, Escape::None | Escape::Everywhere));
         }
-        add(&mut all, &|it| {
-            self.may_skip_spaces(&it).then_some(Dialect { skips_spaces: true, ..it })
-        });
+        let spaced = all.clone().into_iter().filter(|it| self.may_skip_spaces(it));
+        all.extend(spaced.map(|it| Dialect { skips_spaces: true, ..it }));
         if self.has_lone_returns() {
-            add(&mut all, &|it| Some(Dialect { keeps_returns: false, ..it }));
+            all.extend(all.clone().into_iter().map(|it| Dialect { keeps_returns: false, ..it }));
             // If lines end in CR, as on old Macs, reading CRs as data gives a single row with no
             // misfits, which would win. So that reading is dropped if most breaks, and the first,
             // are lone CRs. An LF after the last CR does not count, as it was added on reading.
             let line_feeds = text.strip_suffix(b"\r\n").unwrap_or(text).find_iter("\n").count();
             let lone_returns = text.find_iter("\r").count() - text.find_iter("\r\n").count();
             let first_break = text.find_byteset(b"\r\n").map_or(&b""[..], |at| &text[at..]);
-            if lone_returns > line_feeds
-                && !first_break.starts_with(b"\n")
-                && !first_break.starts_with(b"\r\n")
-            {
+            let starts_with_lf = matches!(first_break, [b'\n', ..] | [b'\r', b'\n', ..]);
+            if lone_returns > line_feeds && !starts_with_lf {
                 all.retain(|it| !it.keeps_returns);
             }
         }
@@ -212,8 +205,8 @@ impl DialectChooser<'_> {
         if !self.sample.text.contains_str([delimiter, b" "].concat()) {
             return false;
         }
-        let (text, mut marks) = (self.sample.text, Marks::default());
-        marks.scan(text, &Dialect { skips_spaces: true, ..dialect.clone() });
+        let text = self.sample.text;
+        let marks = Marks::of(text, &Dialect { skips_spaces: true, ..dialect.clone() });
         let (splitter, mut fields) = (Splitter::new(dialect, None), Vec::new());
         let (mut spaced, mut unspaced, mut has_spaced_quote) = (0, 0, false);
         for row in marks.rows().filter(|row| !dialect.is_comment(row.of(text))).take(100) {

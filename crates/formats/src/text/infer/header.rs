@@ -26,9 +26,10 @@ const USUAL_NAMES: &str = "account address age amount author category city code 
 const USUAL_ENDINGS: &str =
     "address amount category code date description id name number reference title type";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Verdict {
     Header,
+    #[default]
     Data,
     /// Words above words, with no sign either way.
     Unknown,
@@ -184,11 +185,8 @@ impl Votes {
     pub fn verdict(&self) -> Verdict {
         let Self { names, values, words_above_figures, .. } = *self;
         if self.starts_as_data {
-            if self.usual_names > 0 && words_above_figures > 0 {
-                Verdict::Conflict
-            } else {
-                Verdict::Data
-            }
+            let has_names = self.usual_names > 0 && words_above_figures > 0;
+            if has_names { Verdict::Conflict } else { Verdict::Data }
         } else if self.has_numbered_columns && words_above_figures > 0 && !self.is_shared {
             Verdict::Conflict
         } else if names >= 2 && names >= 3 * values {
@@ -207,11 +205,10 @@ impl Votes {
 pub fn judge(rows: &[Cells], other: &OtherNames) -> Verdict {
     let [first, below @ ..] = rows else { return Verdict::Data };
     let (votes, is_alone) = (Votes::of(first, below, other), below.iter().all(|row| row == first));
+    let is_sure = other.are_sure || votes.usual_names >= first.len();
     match votes.verdict() {
         // A file of one row is far more often data than a header with nothing below it.
-        Verdict::Header if is_alone && !other.are_sure && votes.usual_names < first.len() => {
-            Verdict::Data
-        }
+        Verdict::Header if is_alone && !is_sure => Verdict::Data,
         Verdict::Unknown if is_alone => Verdict::Data,
         verdict => verdict,
     }

@@ -6,7 +6,7 @@ use crate::text::layout::Layout;
 use crate::text::options::{InferMode, LayoutOptions};
 
 /// A layout, and what only the other side or the kind of join can decide about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Inference {
     pub layout: Layout,
     /// The table's first row, and what it seems to be.

@@ -76,7 +76,7 @@ impl Inferrer<'_> {
     fn infer(&self, input: &mut TextStream) -> Result<Inference> {
         let options = self.options;
         let mut layout = Layout {
-            key: options.key.clone().unwrap_or(Layout::default().key),
+            key: options.key.clone().unwrap_or_default(),
             columns: options.columns.clone(),
             encoding: input.encoding().map(str::to_owned),
             skip: options.skip.filter(|_| self.at_start).unwrap_or(0),
@@ -95,14 +95,7 @@ impl Inferrer<'_> {
         self.read_dialect(input, shape, &mut layout)?;
         let text = input.head_after(layout.skip, &layout.dialect)?;
         let rows = Rows::new(text, &layout.splitter()?);
-        let mut inference = Inference {
-            layout,
-            first_row: Vec::new(),
-            verdict: Verdict::Data,
-            looks_like_names: false,
-            guessed_away: Vec::new(),
-            doubt: None,
-        };
+        let mut inference = Inference { layout, ..Inference::default() };
         if rows.cells.is_empty() {
             self.without_rows(&mut inference.layout, text.trim_ascii().is_empty())?;
         } else {

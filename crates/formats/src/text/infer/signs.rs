@@ -51,15 +51,12 @@ impl Signs {
         for (column, field) in fields.enumerate() {
             self.columns.resize(self.columns.len().max(column + 1), (0, 0));
             let (quoted, others) = &mut self.columns[column];
-            match inner(field) {
-                Some(_) => {
-                    *quoted += usize::from(counts_columns);
-                    self.add_quoted(field, dialect);
-                }
-                None => {
-                    *others += usize::from(counts_columns && !is_missing(field));
-                    self.add_unquoted(field, dialect);
-                }
+            if inner(field).is_some() {
+                *quoted += usize::from(counts_columns);
+                self.add_quoted(field, dialect);
+            } else {
+                *others += usize::from(counts_columns && !is_missing(field));
+                self.add_unquoted(field, dialect);
             }
         }
     }

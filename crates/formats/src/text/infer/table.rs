@@ -11,6 +11,7 @@ use super::titles;
 use crate::text::cell::Cells;
 use crate::text::dialect::Shape;
 use crate::text::fields::is_surplus;
+use crate::text::key;
 use crate::text::layout::Layout;
 use crate::text::open::lines_before;
 
@@ -62,17 +63,10 @@ impl Inferrer<'_> {
         }
         let has_header = inference.verdict == Verdict::Header;
         // A nameless last column is dropped only if no row at hand fills it.
-        if has_header
-            && rows.cells.len() >= SAMPLE_ROWS
-            && table[0].last().is_some_and(|it| is_surplus(it))
-        {
-            let later = inference
-                .layout
-                .splitter()?
-                .rows(rows.text, usize::MAX)
-                .into_iter()
-                .skip(SAMPLE_ROWS);
-            rows.cells.extend(later.map(|(_, cells)| cells));
+        let ends_unnamed = has_header && table[0].last().is_some_and(|it| is_surplus(it));
+        if ends_unnamed && rows.cells.len() >= SAMPLE_ROWS {
+            let all = inference.layout.splitter()?.rows(rows.text, usize::MAX);
+            rows.cells.extend(all.into_iter().skip(SAMPLE_ROWS).map(|(_, cells)| cells));
         }
         self.measure(&rows.cells[start..], has_header, &mut inference.layout);
         Ok(())
@@ -128,9 +122,8 @@ impl Inferrer<'_> {
                 (start, inference.verdict == Verdict::Conflict, question)
             }
             Verdict::Header if self.options.header.is_some() => return None,
-            Verdict::Header if table.get(1) == table.first() || !is_subheading(&table[1..]) => {
-                return None;
-            }
+            Verdict::Header if table.get(1) == table.first() => return None,
+            Verdict::Header if !is_subheading(&table[1..]) => return None,
             Verdict::Header => {
                 let names = printable(bstr::join(",", &table[0])).replace('\'', r"'\''");
                 let question = format!(
@@ -162,13 +155,11 @@ impl Inferrer<'_> {
             || table[usize::from(has_header)..].iter().filter(|it| !has_header || **it != table[0]);
         if has_header {
             // Spreadsheets save the empty columns beside a table too.
-            let is_unused = |&column: &usize| {
-                table.iter().all(|cells| cells.get(column).is_none_or(|cell| is_surplus(cell)))
+            let is_used = |&column: &usize| {
+                table.iter().any(|cells| cells.get(column).is_some_and(|cell| !is_surplus(cell)))
             };
-            let width =
-                (0..table[0].len()).rfind(|column| !is_unused(column)).map_or(1, |last| last + 1);
-            let names =
-                table[0][..width].iter().map(|name| Text::from(crate::text::key::trim(name)));
+            let width = (0..table[0].len()).rfind(is_used).map_or(1, |last| last + 1);
+            let names = table[0][..width].iter().map(|name| Text::from(key::trim(name)));
             layout.header = Some(names.collect());
         }
         let named = layout.given_names.as_ref().or(layout.header.as_ref()).map(Vec::len);

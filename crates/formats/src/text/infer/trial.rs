@@ -12,7 +12,7 @@ use super::titles::{MAX_TITLE_ROWS, usual};
 use crate::text::cell::{is_date, is_figure};
 use crate::text::dialect::{Dialect, Shape, is_padding};
 use crate::text::fields::{Splitter, trim, without_bom};
-use crate::text::key::number::Point;
+use crate::text::key::number;
 use crate::text::scan::Marks;
 
 /// How many rows have their cells looked at. The rest are only counted.
@@ -118,8 +118,7 @@ impl Trial {
 
 /// The rows, their signs, and the lines of a row that should have ended and has not.
 fn read(Sample { text, is_whole }: Sample, dialect: &Dialect) -> (Vec<Row>, Signs, usize) {
-    let (splitter, mut marks) = (Splitter::new(dialect, None), Marks::default());
-    marks.scan(text, dialect);
+    let (splitter, marks) = (Splitter::new(dialect, None), Marks::of(text, dialect));
     let (mut rows, mut signs, mut fields, mut end) = (Vec::new(), Signs::default(), Vec::new(), 0);
     let line_feeds = |bytes| memchr_iter(b'\n', bytes).count();
     let joiner = dialect.shape.joiner();
@@ -165,11 +164,9 @@ fn read(Sample { text, is_whole }: Sample, dialect: &Dialect) -> (Vec<Row>, Sign
 
 /// The mean likelihood of the rows that were inspected.
 fn likelihood(rows: &[Row]) -> f64 {
-    let known = || {
-        rows.iter()
-            .filter_map(|row| Some(row.likelihood? * if row.is_flawed { MISFIT } else { 1.0 }))
-    };
-    if known().next().is_none() { 1.0 } else { known().sum::<f64>() / known().count() as f64 }
+    let weigh = |row: &Row| Some(row.likelihood? * if row.is_flawed { MISFIT } else { 1.0 });
+    let known: Vec<_> = rows.iter().filter_map(weigh).collect();
+    if known.is_empty() { 1.0 } else { known.iter().sum::<f64>() / known.len() as f64 }
 }
 
 /// How usual it is for a real cell to hold what this one does, from 0 to 1. A byte that could be the
@@ -188,11 +185,7 @@ fn cell_likelihood(cell: &[u8], dialect: &Dialect) -> f64 {
         (b',' | b';' | b'|', [b'"', ..]) => 0.2,
         (b' ', [b'"', ..]) if has_odd_quotes => 0.4,
         (b',' | b';', [b' ', ..]) => 0.97,
-        (b',', _)
-            if [Point::Comma, Point::Dot].iter().any(|it| it.shortest(trim(cell)).is_some()) =>
-        {
-            1.0
-        }
+        (b',', _) if number::parse_any(trim(cell)).is_some() => 1.0,
         (b',', _) => 0.4,
         (b';' | b'|', _) | (b':', [b':', ..]) | (0xef, [0xbc, 0x8c, ..]) => 0.5,
         _ => 1.0,

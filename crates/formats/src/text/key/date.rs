@@ -123,6 +123,11 @@ impl fmt::Display for DateFormat {
     }
 }
 
+/// The date in `cell`, whichever of its day and its month comes first.
+pub fn parse_any(cell: &[u8]) -> Option<DateTime> {
+    DateFormat::DayFirst.parse(cell).or_else(|| DateFormat::MonthFirst.parse(cell))
+}
+
 /// ISO 8601, without the time at midnight.
 pub fn spell(moment: DateTime) -> Vec<u8> {
     if moment.time() == Time::midnight() {

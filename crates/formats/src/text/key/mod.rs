@@ -131,17 +131,9 @@ pub fn normal(cell: &[u8]) -> Cow<'_, [u8]> {
     // Every character with such a first byte is composed and visible, and combines with no other:
     // Latin, Cyrillic, Chinese and most Korean.
     let is_stable = |byte: &u8| matches!(byte, 0..=0xc1 | 0xc3..=0xcb | 0xd0 | 0xd1 | 0xe4..=0xe9 | 0xeb..=0xed);
-    match cell {
-        [first, ..]
-            if *first > b' '
-                && *first != b'='
-                && cell[cell.len() - 1] > b' '
-                && cell.iter().all(is_stable) =>
-        {
-            cell.into()
-        }
-        _ => normalize(cell),
-    }
+    let has_plain_ends = cell.first().is_some_and(|&first| first > b' ' && first != b'=')
+        && cell[cell.len() - 1] > b' ';
+    if has_plain_ends && cell.iter().all(is_stable) { cell.into() } else { normalize(cell) }
 }
 
 fn normalize(cell: &[u8]) -> Cow<'_, [u8]> {

@@ -50,8 +50,8 @@ impl Point {
         let significant = digits.trim_start_matches('0');
         let before_point = significant.len() as i64 - fraction.len() as i64 + i64::from(exponent);
         let significant = significant.trim_end_matches('0');
-        let (sign, zeros) =
-            (if text.starts_with('-') { "-" } else { "" }, |count| "0".repeat(count));
+        let sign = if text.starts_with('-') { "-" } else { "" };
+        let zeros = |count| "0".repeat(count);
         let shortest = match usize::try_from(before_point) {
             _ if significant.is_empty() => "0".to_owned(),
             Ok(at) if at >= significant.len() => {
@@ -64,7 +64,12 @@ impl Point {
     }
 }
 
-fn is_digits(cell: &[u8]) -> bool {
+/// The shortest spelling of the number in `cell`, whichever decimal point it has.
+pub fn parse_any(cell: &[u8]) -> Option<Cow<'_, [u8]>> {
+    Point::Dot.shortest(cell).or_else(|| Point::Comma.shortest(cell))
+}
+
+pub(crate) fn is_digits(cell: &[u8]) -> bool {
     !cell.is_empty() && cell.iter().all(u8::is_ascii_digit)
 }
 

@@ -25,10 +25,9 @@ pub fn key_columns<'a>(layout: &Layout, rows: &'a [u8], limit: usize) -> Result<
     let nulls = KeyType::Words.nulls(layout.nulls.as_deref());
     let names = layout.header.as_deref().unwrap_or_default();
     let lines_end = memchr::memchr_iter(b'\n', rows).nth(limit).map_or(rows.len(), |at| at + 1);
-    let (mut marks, mut fields) = (Marks::default(), Vec::new());
-    marks.scan(&rows[..lines_end], &layout.dialect);
-    let (mut columns, needed) =
-        (vec![Vec::new(); key.len()], key.iter().max().map_or(0, |last| last + 1));
+    let marks = Marks::of(&rows[..lines_end], &layout.dialect);
+    let needed = key.iter().max().map_or(0, |last| last + 1);
+    let (mut columns, mut fields) = (vec![Vec::new(); key.len()], Vec::new());
     for row in marks.rows().take(limit).map(|row| without_bom(rows, row)) {
         splitter.split(rows, &marks, row, needed, &mut fields);
         if fields.len() < needed || layout.dialect.is_comment(row.of(rows)) {
@@ -62,17 +61,15 @@ pub fn own_types(
         "--key-type has {given} types, but the key has {}; give one for each of its columns",
         columns.len()
     );
-    let is_dated = |column: &Column| {
-        let format = options.date_format.as_ref();
-        format.is_some_and(|format| {
-            columns.len() == 1 || column.iter().any(|it| format.parse(it).is_some())
-        })
-    };
-    let type_of = |(part, column): (usize, &Column)| {
-        Ok(match options.key_kind(part).or(is_dated(column).then_some(KeyKind::Date)) {
+    let mut types = Vec::new();
+    for (part, column) in columns.iter().enumerate() {
+        let is_dated = options.date_format.as_ref().is_some_and(|format| {
+            columns.len() == 1 || column.iter().any(|cell| format.parse(cell).is_some())
+        });
+        types.push(match options.key_kind(part).or(is_dated.then_some(KeyKind::Date)) {
             Some(KeyKind::Text) => KeyType::Words,
             Some(KeyKind::Number) => {
-                KeyType::Number(points(column).first().copied().unwrap_or(Point::Dot))
+                KeyType::Number(*points(column).first().unwrap_or(&Point::Dot))
             }
             Some(KeyKind::Date) => KeyType::Date(date_format(options, column, false)?),
             None => match KeyType::of(column) {
@@ -81,20 +78,20 @@ pub fn own_types(
                 KeyType::Integers if mode == InferMode::Default => KeyType::Figures,
                 found => found,
             },
-        })
-    };
-    columns.iter().enumerate().map(type_of).collect()
+        });
+    }
+    Ok(types)
 }
 
 /// The decimal points with which the most cells are numbers, if at least half are.
 pub fn points(column: &Column) -> Vec<Point> {
-    best([Point::Dot, Point::Comma], column, |point, cell| point.shortest(cell).is_some())
+    best(&[Point::Dot, Point::Comma], column, |point, cell| point.shortest(cell).is_some())
 }
 
 /// The formats in which the most cells are dates, if at least half are.
 pub fn date_formats(column: &Column) -> Vec<DateFormat> {
     let formats = [DateFormat::Plain, DateFormat::DayFirst, DateFormat::MonthFirst];
-    let mut formats = best(formats, column, |format, cell| format.parse(cell).is_some());
+    let mut formats = best(&formats, column, |format, cell| format.parse(cell).is_some());
     if formats.first() == Some(&DateFormat::Plain) {
         formats.truncate(1);
     }
@@ -102,25 +99,17 @@ pub fn date_formats(column: &Column) -> Vec<DateFormat> {
 }
 
 /// The `choices` that read the most cells of `column`, provided that they read at least half.
-fn best<T, const N: usize>(
-    choices: [T; N],
-    column: &Column,
-    reads: impl Fn(&T, &[u8]) -> bool,
-) -> Vec<T> {
+fn best<T: Clone>(choices: &[T], column: &Column, reads: fn(&T, &[u8]) -> bool) -> Vec<T> {
     let cells = || column.iter().filter(|cell| !crate::text::cell::is_missing(cell));
     // Most columns are of another kind, and a few cells show it.
     if !cells().take(20).any(|cell| choices.iter().any(|choice| reads(choice, cell))) {
         return Vec::new();
     }
-    let counts =
-        choices.each_ref().map(|choice| cells().filter(|cell| reads(choice, cell)).count());
-    let needed = counts.into_iter().max().unwrap_or(0).max(cells().count().div_ceil(2)).max(1);
-    choices
-        .into_iter()
-        .zip(counts)
-        .filter(|(_, count)| *count >= needed)
-        .map(|(it, _)| it)
-        .collect()
+    let count = |choice| cells().filter(|cell| reads(choice, cell)).count();
+    let counts: Vec<_> = choices.iter().map(count).collect();
+    let needed = counts.iter().copied().fold(cells().count().div_ceil(2), usize::max);
+    let best = choices.iter().zip(counts).filter(|(_, count)| *count >= needed);
+    best.map(|(choice, _)| choice.clone()).collect()
 }
 
 /// The one format of a column that must hold dates. `is_whole` if the side has no other keys.

@@ -12,7 +12,7 @@ use unicase::UniCase;
 
 use super::plain::KeyPlace;
 use super::plain_keys::PlainKeys;
-use crate::options::OutputFormat;
+use crate::options::{KeyOptions, OutputFormat};
 use crate::text::blocks::Block;
 use crate::text::dialect::{Shape, is_padding};
 use crate::text::fields::{Splitter, trim, trim_span};
@@ -27,8 +27,7 @@ pub struct KeyMaker {
     rules: Vec<(KeyType, Vec<Text>)>,
     plain: PlainKeys,
     splitter: Splitter,
-    ignore_case: bool,
-    ignore_leading_zeros: bool,
+    pub options: KeyOptions,
     label: Option<LabelEncoding>,
     unquoted: Buffer,
     respelled: Buffer,
@@ -72,17 +71,13 @@ impl LabelEncoding {
 
 impl KeyMaker {
     pub fn new(spec: &ScanSpec, splitter: Splitter) -> Self {
-        let layout = spec.layout;
-        let rule = |part| {
-            (layout.key_type(part).clone(), layout.key_type(part).nulls(layout.nulls.as_deref()))
-        };
+        let rule = |part| (spec.layout.key_type(part).clone(), spec.layout.nulls_of(part));
         Self {
             columns: spec.schema.key.clone(),
             rules: (0..spec.schema.key.len()).map(rule).collect(),
-            plain: PlainKeys::new(spec, []),
+            plain: PlainKeys::new(spec, &[], &[]),
             splitter,
-            ignore_case: spec.key_options.ignore_case,
-            ignore_leading_zeros: spec.key_options.ignore_leading_zeros,
+            options: spec.key_options.clone(),
             label: LabelEncoding::new(spec),
             unquoted: Buffer::default(),
             respelled: Buffer::default(),
@@ -90,33 +85,24 @@ impl KeyMaker {
         }
     }
 
-    pub fn folds(&self) -> bool {
-        self.ignore_case || self.ignore_leading_zeros
-    }
-
     /// Where the fast path can find the key, if a plainly written one is a single stretch of the row
     /// that serves as both key and label. Several parts are so only if they are neighbours with
     /// commas between them.
     pub fn place(&self, layout: &Layout) -> Option<KeyPlace> {
-        let folds_parts = self.folds() && self.columns.len() > 1;
+        let folds_parts = self.options.folds() && self.columns.len() > 1;
         let is_by_value = self.rules.iter().any(|(key_type, _)| key_type.is_by_value());
-        if folds_parts || is_by_value || self.label.as_ref().is_some_and(|label| !label.may_be_key)
-        {
+        let needs_own_label = self.label.as_ref().is_some_and(|label| !label.may_be_key);
+        if folds_parts || is_by_value || needs_own_label {
             return None;
         }
         let columns = self.columns[0]..self.columns[0] + self.columns.len();
-        match (&layout.dialect.shape, columns.len()) {
-            (Shape::Fixed(fixed), 1) if layout.encoding.is_none() => {
+        let are_neighbours = columns.clone().eq(self.columns.iter().copied());
+        match (&layout.dialect.shape, layout.dialect.shape.delimiter(), columns.len()) {
+            (Shape::Fixed(fixed), _, 1) if layout.encoding.is_none() => {
                 Some(KeyPlace::Bytes(fixed[columns.start].first - 1..fixed[columns.start].last))
             }
-            (Shape::Delimiter(delimiter), 1) if delimiter.len() == 1 => {
-                Some(KeyPlace::Columns(columns))
-            }
-            (Shape::Delimiter(delimiter), _)
-                if **delimiter == *b"," && columns.clone().eq(self.columns.iter().copied()) =>
-            {
-                Some(KeyPlace::Columns(columns))
-            }
+            (_, Some([_]), 1) => Some(KeyPlace::Columns(columns)),
+            (_, Some(b","), _) if are_neighbours => Some(KeyPlace::Columns(columns)),
             _ => None,
         }
     }
@@ -128,21 +114,21 @@ impl KeyMaker {
         out.clear();
         for row in rows.iter_mut() {
             let (start, mut key) = (out.len(), row.key.piece(base));
-            if self.ignore_leading_zeros {
+            if self.options.ignore_leading_zeros {
                 key = without_leading_zeros(key);
             }
-            if self.ignore_case && key.holds(NonAscii) {
+            if self.options.ignore_case && key.holds(NonAscii) {
                 key = fold_case(key, &mut self.folded)
                     .with_context(|| block.position(row.key.start()))?;
             }
             out.push([key]);
             row.key = out.since(start);
         }
-        if self.ignore_case {
+        if self.options.ignore_case {
             // Lowering the whole batch at once lets the compiler use vector instructions.
             out.bytes_mut().make_ascii_lowercase();
         }
-        let has_labels = self.label.is_some() && self.folds();
+        let has_labels = self.label.is_some() && self.options.folds();
         for row in rows {
             let start = out.len();
             if has_labels {
@@ -183,10 +169,10 @@ impl KeyMaker {
                 part = spelled;
             }
             is_null |= part.is_empty();
-            if self.ignore_leading_zeros {
+            if self.options.ignore_leading_zeros {
                 part = without_leading_zeros(part);
             }
-            if self.ignore_case {
+            if self.options.ignore_case {
                 part = fold_case(part, &mut self.folded)?;
             }
             if index > 0 {
@@ -198,7 +184,9 @@ impl KeyMaker {
         let key = if is_null { Span::new(start, start) } else { spelled };
         match &self.label {
             None => Ok(Some((key, key))),
-            Some(label) if label.may_be_key && !self.folds() && is_plain && !spelled.is_empty() => {
+            Some(label)
+                if label.may_be_key && !self.options.folds() && is_plain && !spelled.is_empty() =>
+            {
                 Ok(Some((key, spelled)))
             }
             Some(label) => {

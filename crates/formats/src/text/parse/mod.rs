@@ -27,24 +27,10 @@ use self::validator::{Validator, Verdict};
 use self::value::ValueMaker;
 use super::blocks::Block;
 use super::fields::{Splitter, without_bom};
-use super::layout::Layout;
 use super::rejects::Rejects;
 use super::scan::{Marks, Rows};
-use crate::options::KeyOptions;
 
 pub use super::spec::{Label, OrderEncoding, Payload, RowSource, ScanSpec};
-
-/// Calls `visit` with the key and the text of each of a sample's `rows`, as far as they can be read.
-pub fn visit_rows(
-    side: Side,
-    layout: &Layout,
-    key_options: &KeyOptions,
-    rows: &[u8],
-    visit: impl FnMut(&[u8], &[u8]),
-) -> Result<()> {
-    Parser::new(&ScanSpec::whole_rows(side, layout, key_options)?)?.sample(rows, visit);
-    Ok(())
-}
 
 /// The loop that takes the rows of one block.
 enum Kernel {
@@ -156,7 +142,7 @@ impl Parser {
                 Kernel::Plain(plain) if self.taken > 0 => {
                     values_are_made = plain.value_follows_key;
                     // A batch has one buffer for keys and orders, so an order moves the key too.
-                    keys_are_in_block = self.order.is_none() && !self.key.folds();
+                    keys_are_in_block = self.order.is_none() && !self.key.options.folds();
                     if !keys_are_in_block {
                         self.key.move_plain(block, &mut self.rows[..self.taken], &mut self.keys)?;
                     }
@@ -201,7 +187,7 @@ impl Parser {
         Kernel::Plain(PlainKernel {
             key_place,
             keys_may_be_special,
-            has_simple_keys: self.validator.has_simple_keys(block, marks),
+            has_simple_keys: self.validator.plain.is_simple(block, marks),
             value_follows_key,
         })
     }

@@ -46,12 +46,8 @@ impl OrderMaker {
 
     fn spell(&self, cell: &[u8], out: &mut Buffer) -> Option<()> {
         if !self.numeric {
-            push_nibbles(
-                cell.iter().flat_map(|byte| [byte >> 4, byte & 15]),
-                cell.len() * 2,
-                self.reversed,
-                out,
-            );
+            let nibbles = cell.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+            push_nibbles(nibbles, cell.len() * 2, self.reversed, out);
         } else if let Some(number) = Decimal::parse(trim(cell)) {
             number.push(self.reversed, out);
         } else if is_missing(trim(cell)) {

@@ -2,6 +2,7 @@
 
 use memchr::memchr;
 use mrjoin_rows::bytes::Piece;
+use mrjoin_rows::strings::Text;
 
 use crate::text::key::{KeyType, normal};
 use crate::text::scan::Marks;
@@ -9,12 +10,11 @@ use crate::text::spec::ScanSpec;
 
 /// A quick filter for a few strings: a bit for each first byte and length. It never misses one of
 /// them, but it also passes any other string that starts alike and is as long.
-#[derive(Clone)]
 pub struct StringFilter([u64; 256]);
 
 impl StringFilter {
     /// Passes `strings`, with their first letters in either case.
-    pub fn of<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Self {
+    pub fn of<'a>(strings: impl IntoIterator<Item = &'a Text>) -> Self {
         let mut lengths = [0; 256];
         for string in strings.into_iter().filter(|string| !string.is_empty()) {
             for first in [string[0].to_ascii_lowercase(), string[0].to_ascii_uppercase()] {
@@ -39,24 +39,16 @@ pub struct PlainKeys {
 }
 
 impl PlainKeys {
-    /// Keys that start with one of `odd_starts` are not plain.
-    pub fn new(spec: &ScanSpec, odd_starts: impl IntoIterator<Item = u8>) -> Self {
-        let layout = spec.layout;
-        let types: Vec<_> = (0..spec.schema.key.len()).map(|part| layout.key_type(part)).collect();
-        let nulls: Vec<_> = types.iter().flat_map(|it| it.nulls(layout.nulls.as_deref())).collect();
-        let mut unusual = StringFilter::of(nulls.iter().map(|null| &**null));
-        for first in (0..=b' ').chain(*b"\"=").chain(odd_starts) {
+    /// Keys that start with one of `odd_starts`, or that may be one of `odd_keys`, are not plain.
+    pub fn new(spec: &ScanSpec, odd_starts: &[u8], odd_keys: &[Text]) -> Self {
+        let mut parts = 0..spec.schema.key.len();
+        let nulls: Vec<_> = parts.clone().flat_map(|part| spec.layout.nulls_of(part)).collect();
+        let mut unusual = StringFilter::of(nulls.iter().chain(odd_keys));
+        for first in (0..=b' ').chain(*b"\"=").chain(odd_starts.iter().copied()) {
             unusual.0[usize::from(first)] = u64::MAX;
         }
-        Self { unusual, has_integers: types.contains(&&KeyType::Integers) }
-    }
-
-    /// Makes the keys that `others` passes not plain either.
-    pub fn except(mut self, others: &StringFilter) -> Self {
-        for (own, other) in self.unusual.0.iter_mut().zip(&others.0) {
-            *own |= other;
-        }
-        self
+        let has_integers = parts.any(|part| *spec.layout.key_type(part) == KeyType::Integers);
+        Self { unusual, has_integers }
     }
 
     /// Whether only the ends of a key in this block can keep it from being plain.

@@ -50,7 +50,7 @@ pub struct Validator {
     comment_start: u8,
     /// The keys that a header or a disputed row would have.
     names: StringFilter,
-    plain: PlainKeys,
+    pub plain: PlainKeys,
 }
 
 impl Validator {
@@ -72,7 +72,7 @@ impl Validator {
             }
         }
         let disputed = guesses.disputes.iter().map(|dispute| &dispute.key[0]);
-        let names = StringFilter::of(header.iter().flatten().chain(disputed).map(|name| &**name));
+        let names: Vec<_> = header.iter().flatten().chain(disputed).cloned().collect();
         let comment_start = dialect.comment.as_ref().map_or(b'#', |mark| mark[0]);
         Self {
             is_shuffled: spec.is_shuffled(),
@@ -87,8 +87,8 @@ impl Validator {
             exact_width: spec.exact_width(),
             pads_from: spec.pads_from(),
             comment_start,
-            plain: PlainKeys::new(spec, [BOM[0], comment_start]).except(&names),
-            names,
+            plain: PlainKeys::new(spec, &[BOM[0], comment_start], &names),
+            names: StringFilter::of(&names),
         }
     }
 
@@ -117,11 +117,6 @@ impl Validator {
     #[inline(always)]
     pub fn is_plain_key(&self, field: Piece, is_simple: bool) -> bool {
         self.plain.has(field, is_simple)
-    }
-
-    /// Whether a block's keys can be told plain by their ends alone.
-    pub fn has_simple_keys(&self, block: &[u8], marks: &Marks) -> bool {
-        self.plain.is_simple(block, marks)
     }
 
     /// Whether a row with this first part of its key can be neither blank nor a header.
@@ -161,11 +156,8 @@ impl Validator {
             let is_doubtful = self.guesses.has_comments
                 && may_be_data(line, &cells, self.width.unwrap_or(0))
                 && !self.is_header(line, &cells)?;
-            return Ok(if is_doubtful {
-                Verdict::Malformed(Fault::MayBeComment)
-            } else {
-                Verdict::Skip
-            });
+            let doubt = Verdict::Malformed(Fault::MayBeComment);
+            return Ok(if is_doubtful { doubt } else { Verdict::Skip });
         }
         let flawed = fields().filter_map(|field| Some((field, splitter.flaw(field)?)));
         let mut fault = None;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::text::key::number::{Point, without_zero_fraction};
+use mrjoin_formats::text::key::number::{self, without_zero_fraction};
 use mrjoin_formats::text::key::sample::Column;
 use mrjoin_formats::text::key::without_leading_zeros;
 use mrjoin_rows::side::{Side, Sides};
@@ -57,7 +57,7 @@ impl Comparison<'_> {
              pass --key-type text if they are different keys",
             self.names.left,
             self.names.right,
-            overlap.shown()
+            overlap.example
         );
         Ok(())
     }
@@ -66,8 +66,7 @@ impl Comparison<'_> {
         for side in Side::BOTH {
             let is_rounded = |cell: &&Cow<[u8]>| {
                 let Some((mantissa, _)) = cell.split_once_str("E+") else { return false };
-                let full = [Point::Dot, Point::Comma].iter().find_map(|point| point.shortest(cell));
-                full.is_some_and(|full| {
+                number::parse_any(cell).is_some_and(|full| {
                     full.len() > SHOWN_DIGITS.max(mantissa.len())
                         && !self.cells[side.other()].contains(&full)
                 })
@@ -88,8 +87,7 @@ impl Comparison<'_> {
     pub(super) fn check_case_and_zeros(&self, are_integers: bool) -> Result<()> {
         let KeyOptions { ignore_case, ignore_leading_zeros, .. } = *self.key_options;
         let all = || self.cells.left.iter().chain(&self.cells.right);
-        let has =
-            |test: fn(&u8) -> bool| all().any(|cell| cell.iter().any(test) || !cell.is_ascii());
+        let has = |test: fn(&u8) -> bool| all().any(|it| it.iter().any(test) || !it.is_ascii());
         let len = |cell: &Cow<[u8]>| without_zero_fraction(cell).len();
         let first_len = all().next().map(len);
         let may_be_padded =
@@ -116,19 +114,19 @@ impl Comparison<'_> {
         if !(is_most || (only_one_pads && both.near >= 9)) {
             return Ok(());
         }
-        let (what, flags) = match () {
-            () if overlap(true, false).near == both.near => ("letter case", "--ignore-case"),
-            () if overlap(false, true).near == both.near => {
-                ("leading zeros", "--ignore-leading-zeros")
-            }
-            () => ("letter case and leading zeros", "--ignore-case --ignore-leading-zeros"),
+        let (what, flags) = if overlap(true, false).near == both.near {
+            ("letter case", "--ignore-case")
+        } else if overlap(false, true).near == both.near {
+            ("leading zeros", "--ignore-leading-zeros")
+        } else {
+            ("letter case and leading zeros", "--ignore-case --ignore-leading-zeros")
         };
         bail!(
             "many keys of {} and {} match only apart from {what} ({}); pass {flags} to match them, \
              or --key-type text if they are different keys",
             self.names.left,
             self.names.right,
-            both.shown()
+            both.example
         )
     }
 }

@@ -31,11 +31,15 @@ impl Comparison<'_> {
         }
         let formats = Sides::new(|side| date_formats(&self.cells[side]));
         if let Some(side) = Side::BOTH.into_iter().find(|&side| formats[side].is_empty()) {
-            let serials = self.serials(side, &formats[side.other()])?;
-            if serials.is_none() && !formats[side.other()].is_empty() {
+            if self.are_serials(side, &formats[side.other()]) {
+                let mut chosen = Sides::new(|_| DateFormat::Serial);
+                chosen[side.other()] = self.date_format(side.other())?;
+                return Ok(Some(chosen));
+            }
+            if !formats[side.other()].is_empty() {
                 self.check_are_no_dates(side)?;
             }
-            return Ok(serials);
+            return Ok(None);
         }
         let patterns = Sides::new(|side| {
             let pattern =
@@ -60,13 +64,12 @@ impl Comparison<'_> {
             let only_one_has_times = lengths.left.is_disjoint(&lengths.right);
             return Ok((overlap.near > 0 || only_one_has_times).then_some(chosen));
         }
-        for side in
-            Side::BOTH.into_iter().filter(|&side| patterns[side].iter().any(|it| it.contains("%y")))
-        {
+        for side in Side::BOTH {
+            let short: Vec<_> = patterns[side].iter().filter(|it| it.contains("%y")).collect();
+            if short.is_empty() {
+                continue;
+            }
             let other = side.other();
-            // `20-03-21` may have its year first, which only a lack of matches shows.
-            let may_start_with_year =
-                patterns[side].iter().any(|it| it.contains("%y") && !it.contains("%b"));
             let is_far = |cell: &&Cow<[u8]>| {
                 chosen[other].parse(cell).is_some_and(|it| !SHORT_YEARS.contains(&it.year()))
             };
@@ -78,9 +81,9 @@ impl Comparison<'_> {
                     excerpt(cell)
                 );
             }
-            if may_start_with_year && by_value().near == 0 {
-                bail!(self.unknown_dates(side));
-            }
+            // `20-03-21` may have its year first, which only a lack of matches shows.
+            let names_its_months = short.iter().all(|it| it.contains("%b"));
+            ensure!(names_its_months || by_value().near > 0, self.unknown_dates(side));
         }
         Ok(Some(chosen))
     }
@@ -107,26 +110,13 @@ impl Comparison<'_> {
     }
 
     /// A spreadsheet that loses a column's format saves its dates as counts of days.
-    fn serials(
-        &self,
-        side: Side,
-        other_formats: &[DateFormat],
-    ) -> Result<Option<Sides<DateFormat>>> {
-        let dates = other_formats
-            .iter()
-            .flat_map(|format| self.cells[side.other()].iter().filter_map(|it| format.parse(it)));
-        let (Some(first), Some(last)) = (dates.clone().min(), dates.max()) else { return Ok(None) };
-        let is_near = |cell: &Cow<[u8]>| {
-            DateFormat::Serial
-                .parse(cell)
-                .is_some_and(|it| (first.year() - 20..=last.year() + 20).contains(&it.year()))
-        };
-        if self.cells[side].iter().filter(|cell| is_near(cell)).count() * 2
-            <= self.cells[side].len()
-        {
-            return Ok(None);
-        }
-        Sides::try_new(|of| if of == side { Ok(DateFormat::Serial) } else { self.date_format(of) })
-            .map(Some)
+    fn are_serials(&self, side: Side, other_formats: &[DateFormat]) -> bool {
+        let (cells, others) = (&self.cells[side], &self.cells[side.other()]);
+        let dates =
+            other_formats.iter().flat_map(|it| others.iter().filter_map(|cell| it.parse(cell)));
+        let (Some(first), Some(last)) = (dates.clone().min(), dates.max()) else { return false };
+        let years = first.year() - 20..=last.year() + 20;
+        let serials = cells.iter().filter_map(|cell| DateFormat::Serial.parse(cell));
+        serials.filter(|date| years.contains(&date.year())).count() * 2 > cells.len()
     }
 }

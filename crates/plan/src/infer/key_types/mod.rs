@@ -5,6 +5,7 @@ mod dates;
 mod overlap;
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use bstr::ByteSlice;
 use mrjoin_formats::options::KeyOptions;
@@ -63,9 +64,8 @@ impl Comparison<'_> {
         match kind {
             Some(KeyKind::Text) => Ok(Sides::new(|_| KeyType::Words)),
             Some(KeyKind::Number) => {
-                let points =
-                    self.best_points().map_or(Sides::new(|_| Point::Dot), |(points, _)| points);
-                Ok(Sides::new(|side| KeyType::Number(points[side])))
+                let points = self.best_points().map(|(points, _)| points);
+                Ok(Sides::new(|side| KeyType::Number(points.map_or(Point::Dot, |it| it[side]))))
             }
             Some(KeyKind::Date) => Sides::try_new(|side| match &own[side] {
                 dated @ KeyType::Date(_) => Ok(dated.clone()),
@@ -76,16 +76,16 @@ impl Comparison<'_> {
     }
 
     fn infer_types(&self, mut own: Sides<KeyType>) -> Result<Sides<KeyType>> {
+        // Only one side has whole numbers. A side without keys follows it; otherwise both sides'
+        // keys match as they are written.
         if !own.left.meets(&own.right) {
-            let has_keys = Side::BOTH.iter().all(|&side| !self.cells[side].is_empty());
-            let fitting = if has_keys { KeyType::Figures } else { KeyType::Integers };
-            own = Sides::new(|side| match &own[side] {
-                KeyType::Words if has_keys => KeyType::Words,
-                _ if self.cells[side].is_empty() || own[side] == KeyType::Integers => {
-                    fitting.clone()
+            for side in Side::BOTH {
+                if self.cells[side].is_empty() {
+                    own[side] = KeyType::Integers;
+                } else if own[side] == KeyType::Integers && !self.cells[side.other()].is_empty() {
+                    own[side] = KeyType::Figures;
                 }
-                other => other.clone(),
-            });
+            }
         }
         let all = || self.cells.left.iter().chain(&self.cells.right);
         let Some(len) = all().next().map(|cell| cell.len()) else { return Ok(own) };
@@ -115,7 +115,7 @@ impl Comparison<'_> {
             !(overlap.collides && overlap.near > 0),
             "cannot tell whether keys are numbers or text: the sides spell a number differently \
              ({}), and one side has two spellings of one; pass --key-type number or --key-type text",
-            overlap.shown()
+            overlap.example
         );
         // The first rows of two large files may have no key in common.
         let has_point_zero = |side: Side| {
@@ -131,24 +131,24 @@ impl Comparison<'_> {
     fn best_points(&self) -> Option<(Sides<Point>, Overlap)> {
         let choices = Sides::new(|side| {
             let has_signs = self.cells[side].iter().any(|cell| cell.find_byteset(b".,").is_some());
-            points(&self.cells[side])
-                .into_iter()
-                .take(if has_signs { 2 } else { 1 })
-                .collect::<Vec<_>>()
+            let mut points = points(&self.cells[side]);
+            points.truncate(if has_signs { 2 } else { 1 });
+            points
         });
-        let pairs = choices
-            .left
-            .iter()
-            .flat_map(|&left| choices.right.iter().map(move |&right| Sides { left, right }));
-        let tried = pairs.map(|points| {
-            let overlap = Overlap::new(&self.cells, |side, cell| {
-                // `12e3` is far more often an id than a number.
-                let is_id =
-                    cell.find_byteset(b"eE").is_some() && cell.find_byteset(b".+-").is_none();
-                Some((without_leading_zeros(cell), points[side].shortest(cell).filter(|_| !is_id)?))
-            });
-            (points, overlap)
-        });
-        tried.min_by_key(|(_, overlap)| usize::MAX - overlap.exact - overlap.near)
+        let mut tried = Vec::new();
+        for &left in &choices.left {
+            for &right in &choices.right {
+                let points = Sides { left, right };
+                let overlap = Overlap::new(&self.cells, |side, cell| {
+                    // `12e3` is far more often an id than a number.
+                    let is_id =
+                        cell.find_byteset(b"eE").is_some() && cell.find_byteset(b".+-").is_none();
+                    let value = points[side].shortest(cell).filter(|_| !is_id)?;
+                    Some((without_leading_zeros(cell), value))
+                });
+                tried.push((points, overlap));
+            }
+        }
+        tried.into_iter().min_by_key(|(_, overlap)| Reverse(overlap.exact + overlap.near))
     }
 }
