@@ -66,13 +66,10 @@ impl<'a> BoundJob<'a> {
     pub fn new(job: &'a Job) -> Result<Self> {
         let options = &job.output_options;
         let inputs = Sides::try_new(|side| BoundInput::of_job(job, side))?;
-        let (table, template) = if options.format.is_table() {
-            let table = Table::new(Sides::new(|side| &inputs[side].spec.schema), options)?;
-            let template = table.template(options)?;
-            (Some(table), template)
-        } else {
-            (None, text_template(options))
-        };
+        let schemas = Sides::new(|side| &inputs[side].spec.schema);
+        let table =
+            if options.format.is_table() { Some(Table::new(schemas, options)?) } else { None };
+        let template = template(table.as_ref(), options)?;
         Ok(Self { job, inputs, table, template })
     }
 
@@ -140,18 +137,6 @@ impl Table {
             names,
         })
     }
-
-    fn template(&self, options: &OutputOptions) -> Result<RowTemplate> {
-        let mut template =
-            RowTemplate { end: options.format.row_end().into(), ..Default::default() };
-        for side in Side::BOTH {
-            if !self.names.values[side].is_empty() {
-                template.before[side].push_byte(options.format.cell_separator());
-                template.fill[side] = self.values[side].encode(repeat(&options.fill))?;
-            }
-        }
-        Ok(template)
-    }
 }
 
 /// A side's value in `text` output. Unless columns are selected, that is a left row without its
@@ -164,16 +149,25 @@ pub fn text_payload(side: Side, schema: &Schema) -> Payload {
     }
 }
 
-fn text_template(options: &OutputOptions) -> RowTemplate {
+/// What stands before each side's part of a row, and in its place if the row has no match there.
+fn template(table: Option<&Table>, options: &OutputOptions) -> Result<RowTemplate> {
     let mut template = RowTemplate { end: options.format.row_end().into(), ..Default::default() };
-    if options.how.gives_pairs() {
-        template.before =
-            Sides { left: "\t".into(), right: Buffer::from(&*options.value_separator) };
-        template.fill = Sides::new(|_| Buffer::from(&*options.fill));
-    } else {
-        template.before = Sides::new(|side| if options.how.shows(side) { "\t" } else { "" }.into());
+    for side in Side::BOTH {
+        let (before, fill) = (&mut template.before[side], &mut template.fill[side]);
+        match table {
+            Some(table) if !table.names.values[side].is_empty() => {
+                before.push_byte(options.format.cell_separator());
+                *fill = table.values[side].encode(repeat(&options.fill))?;
+            }
+            None if options.how.gives_pairs() => {
+                before.extend(if side == Side::Left { b"\t" } else { &options.value_separator });
+                fill.extend(&options.fill);
+            }
+            None if options.how.shows(side) => before.push_byte(b'\t'),
+            _ => {}
+        }
     }
-    template
+    Ok(template)
 }
 
 /// Calls `visit` with the key and the row for each of `rows`, as far as they can be read.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_16BE, UTF_16LE};
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Context, Result};
 
@@ -10,6 +10,10 @@ pub fn encoding_for(label: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes()).with_context(|| {
         format!("unknown --encoding {}; try gbk, windows-1252 or utf-16", excerpt(label))
     })
+}
+
+pub(crate) fn is_utf16(encoding: &'static Encoding) -> bool {
+    encoding == UTF_16LE || encoding == UTF_16BE
 }
 
 pub struct Decoded<R> {

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::Encoding;
 use memchr::memchr;
 use mrjoin_rows::bytes::Span;
 
 use super::cell::Cells;
+use super::decode::is_utf16;
 use super::dialect::{Dialect, Escape, FixedColumn, Flaw, Shape, is_padding};
 use super::escape;
 use super::scan::{BOM, Marks, WINDOW};
@@ -193,7 +194,7 @@ fn split_converted(
     let mut converted_offsets = Vec::with_capacity(text.len());
     for (at, character) in text.char_indices() {
         // ASCII takes one position in UTF-16 too, so there a position is a code unit.
-        let width = if source == UTF_16LE || source == UTF_16BE {
+        let width = if is_utf16(source) {
             character.len_utf16()
         } else {
             source.encode(&text[at..at + character.len_utf8()]).0.len()

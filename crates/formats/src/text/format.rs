@@ -9,7 +9,7 @@ use mrjoin_store::{InputFile, Prefetch};
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Origin;
-use super::decode::encoding_for;
+use super::decode;
 use super::input::TextInput;
 use super::layout::Layout;
 use super::open::TextStream;
@@ -114,8 +114,7 @@ impl Format for TextFormat {
 
 /// In UTF-16 the byte of an LF can be half of another character.
 pub fn is_utf16(layout: &Layout) -> bool {
-    let encoding = layout.encoding.as_deref().and_then(|label| encoding_for(label).ok());
-    encoding.is_some_and(|encoding| encoding.name().starts_with("UTF-16"))
+    layout.source_encoding().is_ok_and(|encoding| encoding.is_some_and(decode::is_utf16))
 }
 
 type Streams = Box<dyn Iterator<Item = Result<TextStream<'static>>> + Send>;

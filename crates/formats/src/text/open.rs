@@ -3,14 +3,14 @@
 use std::io::{Cursor, Read};
 
 use bstr::ByteSlice;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use memchr::memchr2_iter;
 use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Context, Result, bail, ensure};
 
 use super::blocks::{BlockReader, HEAD_BYTES, MAX_ROW_BYTES, Origin, fill, whole_rows};
-use super::decode::{Decoded, encoding_for};
+use super::decode::{Decoded, encoding_for, is_utf16};
 use super::dialect::Dialect;
 use super::fields::Splitter;
 use super::infer::dialect::other_delimiter;
@@ -71,7 +71,7 @@ impl<'a> TextStream<'a> {
             );
             (encoding, label) = (Some(UTF_8), Some("utf-8"));
         }
-        let expects_utf16 = encoding.is_some_and(|it| it == UTF_16LE || it == UTF_16BE);
+        let expects_utf16 = encoding.is_some_and(is_utf16);
         if origin.has_head() {
             signature::check(head.bytes(), expects_utf16).context(name.clone())?;
         }

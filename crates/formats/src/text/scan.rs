@@ -242,10 +242,9 @@ impl Marks {
 
     /// The position of the last byte that ends a row before `limit`.
     pub fn last_row_end(&self, limit: usize) -> Option<usize> {
-        self.row_ends[..self.row_count]
-            .iter()
-            .map(|&end| (end & !BEFORE_LF) as usize)
-            .rfind(|&end| end < limit)
+        let mut ends =
+            self.row_ends[..self.row_count].iter().map(|end| (end & !BEFORE_LF) as usize);
+        ends.rfind(|&end| end < limit)
     }
 
     pub(crate) fn keep_rows_before(&mut self, limit: usize) {

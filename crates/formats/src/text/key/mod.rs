@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use mrjoin_rows::strings::Text;
 use serde::{Deserialize, Serialize};
+use unicase::UniCase;
 
 use self::date::DateFormat;
 use self::number::{Point, is_integer};
@@ -116,6 +117,11 @@ impl fmt::Display for KeyType {
 /// `cell` without the white space and the marks of no width around it.
 pub fn trim(cell: &[u8]) -> &[u8] {
     cell.trim_with(|character| character.is_whitespace() || ZERO_WIDTH.contains(&character))
+}
+
+/// What `--ignore-case` makes of a key. Unlike lowering, it makes `ß` and `SS` alike.
+pub fn case_folded(text: &str) -> String {
+    UniCase::unicode(text).to_folded_case()
 }
 
 /// `7` for `007`, and `0` for `000`.

@@ -8,7 +8,6 @@ use mrjoin_rows::batch::Row;
 use mrjoin_rows::bytes::{Buffer, NonAscii, Piece, Span};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Context, Result, error};
-use unicase::UniCase;
 
 use super::plain::KeyPlace;
 use super::plain_keys::PlainKeys;
@@ -16,7 +15,7 @@ use crate::options::{KeyOptions, OutputFormat};
 use crate::text::blocks::Block;
 use crate::text::dialect::{Shape, is_padding};
 use crate::text::fields::{Splitter, trim, trim_span};
-use crate::text::key::{KeyType, normal};
+use crate::text::key::{KeyType, case_folded, normal};
 use crate::text::layout::Layout;
 use crate::text::output::push_quoted;
 use crate::text::spec::{Label, ScanSpec};
@@ -274,7 +273,7 @@ fn fold_case<'a>(part: Piece, folded: &'a mut Buffer) -> Result<Piece<'a>> {
                 excerpt(part.bytes())
             )
         })?;
-        folded.extend(UniCase::unicode(text).to_folded_case().as_bytes());
+        folded.extend(case_folded(text).as_bytes());
     } else {
         folded.push([part]);
         folded.bytes_mut().make_ascii_lowercase();

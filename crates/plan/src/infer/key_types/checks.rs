@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::text::key::number::{self, without_zero_fraction};
 use mrjoin_formats::text::key::sample::Column;
-use mrjoin_formats::text::key::without_leading_zeros;
+use mrjoin_formats::text::key::{case_folded, without_leading_zeros};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Result, bail, ensure};
@@ -131,11 +131,23 @@ impl Comparison<'_> {
     }
 }
 
+/// The key that `--ignore-case` and `--ignore-leading-zeros` would make of `cell`.
 fn fold(cell: &[u8], case: bool, zeros: bool) -> Cow<'_, [u8]> {
     let cell = if zeros { without_leading_zeros(cell) } else { cell };
     let may_change = case && cell.iter().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
     match str::from_utf8(cell) {
-        Ok(text) if may_change => text.to_lowercase().into_bytes().into(),
+        Ok(text) if may_change && text.is_ascii() => cell.to_ascii_lowercase().into(),
+        Ok(text) if may_change => case_folded(text).into_bytes().into(),
         _ => cell.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_is_folded_as_the_join_folds_it() {
+        assert_eq!(fold("Straße".as_bytes(), true, false), fold(b"STRASSE", true, false));
     }
 }
