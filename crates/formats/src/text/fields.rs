@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::Encoding;
 use memchr::memchr;
 use mrjoin_rows::bytes::Span;
 
+use super::cell::Cells;
+use super::decode::is_utf16;
 use super::dialect::{Dialect, Escape, FixedColumn, Flaw, Shape, is_padding};
 use super::escape;
 use super::scan::{BOM, Marks, WINDOW};
@@ -96,28 +98,29 @@ impl Splitter {
 
     /// The values of the first `limit` rows of `text` that are neither blank nor comments, each
     /// with the span of its row.
-    pub fn rows(&self, text: &[u8], limit: usize) -> Vec<(Span, Vec<Vec<u8>>)> {
+    pub fn rows(&self, text: &[u8], limit: usize) -> Vec<(Span, Cells)> {
         // A few rows seldom need all of a long text scanned.
         let start = &text[..text.len().min(limit.saturating_mul(256).max(4096))];
         let rows = self.rows_of(start, limit);
-        if rows.len() == limit || start.len() == text.len() {
-            rows
-        } else {
-            self.rows_of(text, limit)
-        }
+        let is_enough = rows.len() == limit || start.len() == text.len();
+        if is_enough { rows } else { self.rows_of(text, limit) }
     }
 
-    fn rows_of(&self, text: &[u8], limit: usize) -> Vec<(Span, Vec<Vec<u8>>)> {
-        let mut marks = Marks::default();
-        marks.scan(text, &self.dialect);
-        let mut fields = Vec::new();
-        let rows =
-            marks.rows().filter(|&row| !self.dialect.is_comment(without_bom(text, row).of(text)));
-        let rows = rows.map(|row| {
-            self.split(text, &marks, without_bom(text, row), usize::MAX, &mut fields);
-            (row, fields.iter().map(|field| self.value(field.of(text)).into_owned()).collect())
-        });
-        rows.filter(|(_, cells): &(_, Vec<_>)| !is_blank(cells)).take(limit).collect()
+    fn rows_of(&self, text: &[u8], limit: usize) -> Vec<(Span, Cells)> {
+        let marks = Marks::of(text, &self.dialect);
+        let (mut rows, mut fields) = (Vec::new(), Vec::new());
+        for span in marks.rows() {
+            if rows.len() == limit {
+                break;
+            }
+            let row = without_bom(text, span);
+            self.split(text, &marks, row, usize::MAX, &mut fields);
+            let cells: Cells = fields.iter().map(|it| self.value(it.of(text)).into()).collect();
+            if !self.dialect.is_comment(row.of(text)) && !is_blank(&cells) {
+                rows.push((span, cells));
+            }
+        }
+        rows
     }
 
     /// What a field holds, once its quotes and escapes are removed.
@@ -191,7 +194,7 @@ fn split_converted(
     let mut converted_offsets = Vec::with_capacity(text.len());
     for (at, character) in text.char_indices() {
         // ASCII takes one position in UTF-16 too, so there a position is a code unit.
-        let width = if source == UTF_16LE || source == UTF_16BE {
+        let width = if is_utf16(source) {
             character.len_utf16()
         } else {
             source.encode(&text[at..at + character.len_utf8()]).0.len()

@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use mrjoin_rows::strings::Text;
 use serde::{Deserialize, Serialize};
+use unicase::UniCase;
 
 use self::date::DateFormat;
 use self::number::{Point, is_integer};
@@ -118,6 +119,11 @@ pub fn trim(cell: &[u8]) -> &[u8] {
     cell.trim_with(|character| character.is_whitespace() || ZERO_WIDTH.contains(&character))
 }
 
+/// What `--ignore-case` makes of a key. Unlike lowering, it makes `ß` and `SS` alike.
+pub fn case_folded(text: &str) -> String {
+    UniCase::unicode(text).to_folded_case()
+}
+
 /// `7` for `007`, and `0` for `000`.
 #[inline(always)]
 pub fn without_leading_zeros(cell: &[u8]) -> &[u8] {
@@ -131,17 +137,9 @@ pub fn normal(cell: &[u8]) -> Cow<'_, [u8]> {
     // Every character with such a first byte is composed and visible, and combines with no other:
     // Latin, Cyrillic, Chinese and most Korean.
     let is_stable = |byte: &u8| matches!(byte, 0..=0xc1 | 0xc3..=0xcb | 0xd0 | 0xd1 | 0xe4..=0xe9 | 0xeb..=0xed);
-    match cell {
-        [first, ..]
-            if *first > b' '
-                && *first != b'='
-                && cell[cell.len() - 1] > b' '
-                && cell.iter().all(is_stable) =>
-        {
-            cell.into()
-        }
-        _ => normalize(cell),
-    }
+    let has_plain_ends = cell.first().is_some_and(|&first| first > b' ' && first != b'=')
+        && cell[cell.len() - 1] > b' ';
+    if has_plain_ends && cell.iter().all(is_stable) { cell.into() } else { normalize(cell) }
 }
 
 fn normalize(cell: &[u8]) -> Cow<'_, [u8]> {

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 use mrjoin_formats::options::KeyOptions;
-use mrjoin_formats::text::key::number::{Point, without_zero_fraction};
+use mrjoin_formats::text::key::number::{self, without_zero_fraction};
 use mrjoin_formats::text::key::sample::Column;
-use mrjoin_formats::text::key::without_leading_zeros;
+use mrjoin_formats::text::key::{case_folded, without_leading_zeros};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Result, bail, ensure};
@@ -57,7 +57,7 @@ impl Comparison<'_> {
              pass --key-type text if they are different keys",
             self.names.left,
             self.names.right,
-            overlap.shown()
+            overlap.example
         );
         Ok(())
     }
@@ -66,8 +66,7 @@ impl Comparison<'_> {
         for side in Side::BOTH {
             let is_rounded = |cell: &&Cow<[u8]>| {
                 let Some((mantissa, _)) = cell.split_once_str("E+") else { return false };
-                let full = [Point::Dot, Point::Comma].iter().find_map(|point| point.shortest(cell));
-                full.is_some_and(|full| {
+                number::parse_any(cell).is_some_and(|full| {
                     full.len() > SHOWN_DIGITS.max(mantissa.len())
                         && !self.cells[side.other()].contains(&full)
                 })
@@ -88,8 +87,7 @@ impl Comparison<'_> {
     pub(super) fn check_case_and_zeros(&self, are_integers: bool) -> Result<()> {
         let KeyOptions { ignore_case, ignore_leading_zeros, .. } = *self.key_options;
         let all = || self.cells.left.iter().chain(&self.cells.right);
-        let has =
-            |test: fn(&u8) -> bool| all().any(|cell| cell.iter().any(test) || !cell.is_ascii());
+        let has = |test: fn(&u8) -> bool| all().any(|it| it.iter().any(test) || !it.is_ascii());
         let len = |cell: &Cow<[u8]>| without_zero_fraction(cell).len();
         let first_len = all().next().map(len);
         let may_be_padded =
@@ -116,28 +114,40 @@ impl Comparison<'_> {
         if !(is_most || (only_one_pads && both.near >= 9)) {
             return Ok(());
         }
-        let (what, flags) = match () {
-            () if overlap(true, false).near == both.near => ("letter case", "--ignore-case"),
-            () if overlap(false, true).near == both.near => {
-                ("leading zeros", "--ignore-leading-zeros")
-            }
-            () => ("letter case and leading zeros", "--ignore-case --ignore-leading-zeros"),
+        let (what, flags) = if overlap(true, false).near == both.near {
+            ("letter case", "--ignore-case")
+        } else if overlap(false, true).near == both.near {
+            ("leading zeros", "--ignore-leading-zeros")
+        } else {
+            ("letter case and leading zeros", "--ignore-case --ignore-leading-zeros")
         };
         bail!(
             "many keys of {} and {} match only apart from {what} ({}); pass {flags} to match them, \
              or --key-type text if they are different keys",
             self.names.left,
             self.names.right,
-            both.shown()
+            both.example
         )
     }
 }
 
+/// The key that `--ignore-case` and `--ignore-leading-zeros` would make of `cell`.
 fn fold(cell: &[u8], case: bool, zeros: bool) -> Cow<'_, [u8]> {
     let cell = if zeros { without_leading_zeros(cell) } else { cell };
     let may_change = case && cell.iter().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
     match str::from_utf8(cell) {
-        Ok(text) if may_change => text.to_lowercase().into_bytes().into(),
+        Ok(text) if may_change && text.is_ascii() => cell.to_ascii_lowercase().into(),
+        Ok(text) if may_change => case_folded(text).into_bytes().into(),
         _ => cell.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_is_folded_as_the_join_folds_it() {
+        assert_eq!(fold("Straße".as_bytes(), true, false), fold(b"STRASSE", true, false));
     }
 }
