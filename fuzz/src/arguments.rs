@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use bstr::ByteSlice;
 use mrjoin_rows::Result;
 use mrjoin_streaming::args::{StreamingJob, split_command};
-use mrjoin_streaming::counters::Counters;
+use mrjoin_streaming::counters::HadoopCounters;
 use mrjoin_streaming::key_fields::KeySpec;
 use mrjoin_streaming::partition::Partitioner;
 use mrjoin_streaming::settings::{PARTITIONER_FIELDS, PARTITIONER_OPTIONS, variable_name};
@@ -15,7 +15,7 @@ use mrjoin_streaming::task::Task;
 
 pub fn check(input: &[u8]) -> Result<()> {
     let text = input.to_str_lossy();
-    let mut counters = Counters::parse(&text);
+    let mut counters = HadoopCounters::parse(&text);
     for line in text.split('\n') {
         check_command(line);
         counters.add_report(line);
@@ -44,11 +44,12 @@ fn check_command(command: &str) {
 }
 
 /// Printing may respell a name once, but loses no count.
-fn check_counters(counters: &Counters) {
-    let sum = |all: &Counters| all.iter().fold(0i64, |sum, (.., total)| sum.wrapping_add(total));
-    let read_back = Counters::parse(&counters.to_string());
+fn check_counters(counters: &HadoopCounters) {
+    let sum =
+        |all: &HadoopCounters| all.iter().fold(0i64, |sum, (.., total)| sum.wrapping_add(total));
+    let read_back = HadoopCounters::parse(&counters.to_string());
     assert_eq!(sum(&read_back), sum(counters));
-    assert_eq!(Counters::parse(&read_back.to_string()), read_back);
+    assert_eq!(HadoopCounters::parse(&read_back.to_string()), read_back);
 }
 
 /// Settings that a task accepts must bring a key's stations and records to one reducer.

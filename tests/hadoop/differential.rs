@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Read;
 
 use bstr::{BString, ByteSlice};
-use mrjoin_streaming::counters::{Counters, FRAMEWORK};
+use mrjoin_streaming::counters::{FRAMEWORK, HadoopCounters};
 
 use crate::support::cluster::{HdfsFolder, streaming_jar};
 use crate::support::{Sandbox, sorted_lines};
@@ -136,7 +136,7 @@ fn keys(part: &[u8], key: Key) -> Vec<&bstr::BStr> {
 
 /// The user's counters, and those of Hadoop's own that the harness keeps.
 fn comparable_counters(stderr: &BString) -> Vec<(String, String, i64)> {
-    let counters = Counters::parse(&stderr.to_str_lossy());
+    let counters = HadoopCounters::parse(&stderr.to_str_lossy());
     let framework = ["Map input", "Map output", "Reduce input", "Reduce output"]
         .map(|stage| format!("{stage} records"))
         .into_iter()

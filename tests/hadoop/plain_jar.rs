@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use bstr::{BString, ByteSlice};
-use mrjoin_streaming::counters::Counters;
+use mrjoin_streaming::counters::HadoopCounters;
 
 use crate::support::cluster::{HdfsFolder, hadoop, hadoop_home, streaming_jar};
 use crate::support::{Outcome, Sandbox, sorted_lines};
@@ -81,7 +81,7 @@ fn split_inputs_and_three_reducers_give_the_rows_of_a_nested_loop() {
         let log = sandbox.run(&script).succeeds().stderr;
         assert_eq!(sorted_lines(folder.parts(output)), nested_loop_join(&stations, &records));
 
-        let counters = Counters::parse(&log.to_str_lossy());
+        let counters = HadoopCounters::parse(&log.to_str_lossy());
         assert!(counters.get("Job Counters", "Launched map tasks") >= Some(4), "{log}");
         assert!(counters.user().count() > 0, "the tasks reported no counters:\n{log}");
         let sizes = hadoop(&["fs", "-stat", "%b", &format!("{}/part-*", folder.path(output))]);

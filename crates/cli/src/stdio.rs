@@ -7,7 +7,7 @@ use crate::filter::Stdout;
 use crate::{Context, Result};
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    Stdout::open()?.write_all(text.as_ref()).context("cannot write to stdout")
+    Stdout::open().write_all(text.as_ref()).context("cannot write to stdout")
 }
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic if the reader has gone.

@@ -1,7 +1,7 @@
 //! The hash join, which spills to partitions when its build rows outgrow their memory.
 //!
 //! Build rows go into a hash table, and probe rows are joined with it as they come. If the table
-//! would pass its limit, its rows move to [`Partitions`], and all later rows of both sides follow
+//! would pass its limit, its rows move to partitions, and all later rows of both sides follow
 //! them. Each partition is then joined by a smaller join of the same type, which may spill in turn.
 
 use mrjoin_rows::Result;

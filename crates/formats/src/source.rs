@@ -45,12 +45,12 @@ pub struct Estimate {
 }
 
 /// Turns the decompressed bytes of a split into rows of text.
-pub(crate) trait Decoder:
+pub(crate) trait ToText:
     Fn(Reader, Origin) -> Result<TextStream<'static>> + Clone + Send + 'static
 {
 }
 
-impl<F: Fn(Reader, Origin) -> Result<TextStream<'static>> + Clone + Send + 'static> Decoder for F {}
+impl<F: Fn(Reader, Origin) -> Result<TextStream<'static>> + Clone + Send + 'static> ToText for F {}
 
 impl Source {
     pub(crate) fn infer(
@@ -72,7 +72,7 @@ impl Source {
     pub(crate) fn with_layout(
         files: Vec<InputFile>,
         bytes_read: &Arc<AtomicU64>,
-        decode: impl Decoder,
+        decode: impl ToText,
         layout: &Layout,
     ) -> Result<Self> {
         Self::open(files, bytes_read, &decode, &mut |_| Ok(layout.clone()))

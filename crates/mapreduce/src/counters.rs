@@ -33,7 +33,7 @@ pub fn report_counters(mut counters: Counters) {
 }
 
 /// The sums of what the tasks of a job have reported.
-pub(crate) fn read_counters(totals: &mrjoin_streaming::counters::Counters) -> Counters {
+pub(crate) fn read_counters(totals: &mrjoin_streaming::counters::HadoopCounters) -> Counters {
     let mut counters = Counters::default();
     for (name, count) in named(&mut counters) {
         *count = totals.get(GROUP, name).unwrap_or(0).unsigned_abs();

@@ -11,8 +11,8 @@ use mrjoin_plan::query::Runner;
 use mrjoin_rows::{Context, Result, ensure};
 use mrjoin_store::stdio::{Stdout, close_stdout};
 use mrjoin_store::{
-    InputFile, Kind, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER, Status,
-    commit, outputs_collide, part_name, refuse_overlap,
+    FileKind, InputFile, Location, OutputDir, OutputFile, Overwrite, PartFile, REJECTS_FOLDER,
+    Status, commit, outputs_collide, part_name, refuse_overlap,
 };
 
 use crate::options::Options;
@@ -132,7 +132,7 @@ impl<'a> Outputs<'a> {
         let named_rejects = rejects.map(|it| OutputFile::create(&it, may_replace)).transpose()?;
         let rows = match (output.rows, location) {
             (Target::Writer(writer), _) => Rows::Writer(writer),
-            (_, None) => Rows::Stdout(Stdout::open()?),
+            (_, None) => Rows::Stdout(Stdout::open()),
             // Hadoop insists on making a job's directory itself.
             (_, Some(location)) if !is_local => {
                 Rows::Directory(OutputDir::reserve(location, overwrite)?)
@@ -217,7 +217,8 @@ fn check_places(
                  the same or one inside the other; choose another path for {flag}"
             );
         }
-        let is_directory = location.stat()?.is_some_and(|status| status.kind == Kind::Directory);
+        let is_directory =
+            location.stat()?.is_some_and(|status| status.kind == FileKind::Directory);
         ensure!(!is_directory, "{flag} {location} is a directory; name a file");
         taken.push((flag, location));
     }
@@ -226,7 +227,7 @@ fn check_places(
 
 /// Counters can be made again, so they replace earlier counters without `--overwrite`.
 fn check_stats(location: &Location, overwrite: bool) -> Result<()> {
-    if let Some(status @ Status { kind: Kind::File, size: 1.. }) = location.stat()? {
+    if let Some(status @ Status { kind: FileKind::File, size: 1.. }) = location.stat()? {
         ensure!(
             overwrite || holds_stats(location, status).unwrap_or(false),
             "--stats {location} already exists, and does not hold a join's counters; choose another \

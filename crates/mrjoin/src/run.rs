@@ -46,7 +46,7 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
     let (stats, finished) = if let Some(submission) = &submission {
         drop(tables);
         let draft = outputs.rows.directory().map(OutputDir::draft);
-        let (stats, finished) = snapshot.vouch_for(run_jobs(submission, &plan, draft, &tell))?;
+        let (stats, finished) = snapshot.check_after(run_jobs(submission, &plan, draft, &tell))?;
         (stats, Some(finished))
     } else {
         let (rows, rejects) = outputs.writers()?;
@@ -57,7 +57,7 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
             || tell(Progress::Read { bytes: context.bytes_read.load(Ordering::Relaxed), total });
         let stats = ticking(&tick, || write_locally(&plan, tables, rows, options, &context));
         notes.extend(rejects.first().map(|first| format!("note: the first rejected row: {first}")));
-        (snapshot.vouch_for(stats)?, None)
+        (snapshot.check_after(stats)?, None)
     };
 
     let total = audit(&plan, stats)?;

@@ -58,7 +58,7 @@ pub struct BoundJob<'a> {
     pub job: &'a Job,
     pub inputs: Sides<BoundInput<'a>>,
     /// Absent if the output is `text`, which has no cells.
-    table: Option<Table>,
+    table: Option<TableEncoding>,
     template: RowTemplate,
 }
 
@@ -67,8 +67,11 @@ impl<'a> BoundJob<'a> {
         let options = &job.output_options;
         let inputs = Sides::try_new(|side| BoundInput::of_job(job, side))?;
         let schemas = Sides::new(|side| &inputs[side].spec.schema);
-        let table =
-            if options.format.is_table() { Some(Table::new(schemas, options)?) } else { None };
+        let table = if options.format.is_table() {
+            Some(TableEncoding::new(schemas, options)?)
+        } else {
+            None
+        };
         let template = template(table.as_ref(), options)?;
         Ok(Self { job, inputs, table, template })
     }
@@ -118,14 +121,14 @@ impl<'a> BoundJob<'a> {
 }
 
 /// How the cells of a CSV, TSV or JSON output are written.
-struct Table {
+struct TableEncoding {
     names: ColumnNames,
     header: Buffer,
     key: CellEncoding,
     values: Sides<CellEncoding>,
 }
 
-impl Table {
+impl TableEncoding {
     fn new(schemas: Sides<&Schema>, options: &OutputOptions) -> Result<Self> {
         let (names, format) = (ColumnNames::new(schemas, options.how), options.format);
         // Names that were all made up are not worth a header.
@@ -150,7 +153,7 @@ pub fn text_payload(side: Side, schema: &Schema) -> Payload {
 }
 
 /// What stands before each side's part of a row, and in its place if the row has no match there.
-fn template(table: Option<&Table>, options: &OutputOptions) -> Result<RowTemplate> {
+fn template(table: Option<&TableEncoding>, options: &OutputOptions) -> Result<RowTemplate> {
     let mut template = RowTemplate { end: options.format.row_end().into(), ..Default::default() };
     for side in Side::BOTH {
         let (before, fill) = (&mut template.before[side], &mut template.fill[side]);

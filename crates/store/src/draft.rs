@@ -4,13 +4,13 @@ use std::io;
 
 use mrjoin_rows::{Context, Result, bail};
 
-use crate::{FileWriter, Kind, Location, Overwrite, SUCCESS_MARKER, ScratchDir, cleanup};
+use crate::{FileKind, FileWriter, Location, Overwrite, SUCCESS_MARKER, ScratchDir, cleanup};
 
 /// An output in a private directory beside its destination. It is removed if it is dropped.
 pub struct Draft {
     pub(crate) scratch: ScratchDir,
     pub(crate) location: Location,
-    kind: Kind,
+    kind: FileKind,
     /// As the user named it.
     pub(crate) destination: Location,
     /// Where the destination's links lead, so that a link is written through and not replaced.
@@ -44,10 +44,14 @@ pub fn commit(drafts: Vec<Draft>) -> Result<()> {
 }
 
 impl Draft {
-    pub(crate) fn create(destination: &Location, overwrite: Overwrite, kind: Kind) -> Result<Self> {
+    pub(crate) fn create(
+        destination: &Location,
+        overwrite: Overwrite,
+        kind: FileKind,
+    ) -> Result<Self> {
         let replaces = overwrite.check(destination)?.is_some();
         let target = destination.resolve()?;
-        if kind == Kind::Directory {
+        if kind == FileKind::Directory {
             target.parent().create_dir()?;
         }
         let scratch = ScratchDir::create(&target.parent())
@@ -64,7 +68,7 @@ impl Draft {
     }
 
     /// Makes the draft as durable and as private as the `earlier` output.
-    fn prepare_to_replace(&self, earlier: Option<Kind>) -> Result<()> {
+    fn prepare_to_replace(&self, earlier: Option<FileKind>) -> Result<()> {
         let Location { store, path } = &self.location;
         store.sync(path).with_context(|| format!("cannot write {}", self.destination))?;
         if earlier == Some(self.kind) {
@@ -74,7 +78,7 @@ impl Draft {
         Ok(())
     }
 
-    fn publish(&self, earlier: Option<Kind>) -> Result<()> {
+    fn publish(&self, earlier: Option<FileKind>) -> Result<()> {
         if let Some(earlier) = earlier {
             return self.replace(earlier);
         }
@@ -93,11 +97,11 @@ impl Draft {
     }
 
     /// Puts the draft in the place of an earlier output. If that fails, the earlier one is kept.
-    fn replace(&self, earlier_kind: Kind) -> Result<()> {
+    fn replace(&self, earlier_kind: FileKind) -> Result<()> {
         let Self { location, target, .. } = self;
         let store = &location.store;
         let failure = || format!("cannot replace {}", self.destination);
-        let in_one_step = if (self.kind, earlier_kind) == (Kind::File, Kind::File) {
+        let in_one_step = if (self.kind, earlier_kind) == (FileKind::File, FileKind::File) {
             store.replace_file(&location.path, &target.path)
         } else {
             // This leaves the earlier output in the scratch directory, to be removed with it.
@@ -127,8 +131,8 @@ impl Draft {
     }
 
     /// Moves an output to a free name, so that neither name ever shows `_SUCCESS` without all parts.
-    fn relocate(&self, from: &Location, to: &Location, kind: Kind) -> Result<()> {
-        if kind == Kind::File || from.capabilities().atomic_rename {
+    fn relocate(&self, from: &Location, to: &Location, kind: FileKind) -> Result<()> {
+        if kind == FileKind::File || from.capabilities().atomic_rename {
             return from.rename(to);
         }
         // An object store copies files in name order, in which `_SUCCESS` comes before the parts.

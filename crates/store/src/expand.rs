@@ -7,7 +7,7 @@ use mrjoin_rows::{Context, Result, ensure};
 
 use crate::glob::{Globber, Visited, is_hidden};
 use crate::unfinished::{UnfinishedJobs, refuse_partial_copy};
-use crate::{InputFile, Kind, Location, SUCCESS_MARKER, Status};
+use crate::{FileKind, InputFile, Location, SUCCESS_MARKER, Status};
 
 /// The inputs that a file, `-`, pipe, directory or glob names, in name order. A directory stands
 /// for the files at every depth below it.
@@ -16,7 +16,7 @@ use crate::{InputFile, Kind, Location, SUCCESS_MARKER, Status};
 pub fn expand(location: &Location) -> Result<Vec<InputFile>> {
     let mut walk = Walk::default();
     let matches = match location.stat()? {
-        Some(status) if status.kind != Kind::Directory => {
+        Some(status) if status.kind != FileKind::Directory => {
             refuse_partial_copy(location)?;
             return Ok(vec![InputFile::new(location.clone(), status)?]);
         }
@@ -57,7 +57,7 @@ struct Walk {
 
 impl Walk {
     fn add(&mut self, location: Location, status: Status) -> Result<()> {
-        if status.kind != Kind::Directory {
+        if status.kind != FileKind::Directory {
             self.files.insert(location.path, status);
             return Ok(());
         }

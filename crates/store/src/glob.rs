@@ -9,7 +9,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail, ensure, error};
 
 use crate::unfinished::{UnfinishedJobs, name_when_copied};
-use crate::{Entries, Kind, Location, Status};
+use crate::{Entries, FileKind, Location, Status};
 
 /// What a glob matches by Hadoop's rules, in which `**` is `*`. Directories are left as they are.
 pub fn hadoop_glob(pattern: &Location) -> Result<Vec<(Location, Status)>> {
@@ -135,7 +135,7 @@ impl Globber<'_> {
             return Ok(());
         }
         for (name, status) in entries {
-            if status.is_some_and(|it| it.kind == Kind::Directory) && !is_hidden(&name) {
+            if status.is_some_and(|it| it.kind == FileKind::Directory) && !is_hidden(&name) {
                 self.add_directories((root.0.join(name), status), visited, found)?;
             }
         }
@@ -148,7 +148,7 @@ impl Globber<'_> {
     fn entries(&mut self, (location, listed): &Candidate) -> Result<Option<Entries>> {
         let directory = or_current(location);
         let status = if listed.is_some() { *listed } else { directory.stat()? };
-        if status.is_none_or(|status| status.kind != Kind::Directory) {
+        if status.is_none_or(|status| status.kind != FileKind::Directory) {
             return Ok(None);
         }
         self.jobs.list(&directory).map(Some)

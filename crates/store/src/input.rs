@@ -9,7 +9,7 @@ use mrjoin_rows::{Context, Result, ensure};
 
 use crate::codec::MAGIC_LENGTH;
 use crate::lines::RangeLines;
-use crate::{Codec, Kind, Location, Reader, Status};
+use crate::{Codec, FileKind, Location, Reader, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InputFile {
@@ -27,7 +27,7 @@ impl InputFile {
 
     /// Describes the file or stream at `location`. A file's first bytes overrule its name.
     pub fn new(location: Location, status: Status) -> Result<Self> {
-        let size = (status.kind == Kind::File).then_some(status.size);
+        let size = (status.kind == FileKind::File).then_some(status.size);
         let mut input = Self { codec: Codec::from_extension(&location.path), location, size };
         if size == Some(0) {
             input.codec = Codec::Plain;

@@ -51,5 +51,7 @@ pub use overwrite::Overwrite;
 pub use prefetch::Prefetch;
 pub use scratch::ScratchDir;
 pub use snapshot::Snapshot;
-pub use store::{Capabilities, Entries, FileId, FileWriter, Kind, Reader, Status, Store, Version};
+pub use store::{
+    Capabilities, Entries, FileId, FileKind, FileWriter, Reader, Status, Store, Version,
+};
 pub use zstd_frames::{allow_long_windows, memory_beside_windows};

@@ -10,7 +10,7 @@ use rustix::fs::{Access, CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use crate::stdout::Stdout;
-use crate::{Capabilities, Entries, FileId, FileWriter, Kind, Reader, Status, Store, Version};
+use crate::{Capabilities, Entries, FileId, FileKind, FileWriter, Reader, Status, Store, Version};
 
 /// Each sync waits for the disk, so beyond this it is quicker to sync the whole file system once.
 #[cfg(target_os = "linux")]
@@ -27,9 +27,9 @@ impl FileWriter for File {
 
 fn status(metadata: Metadata) -> Status {
     let kind = match metadata.file_type() {
-        kind if kind.is_file() => Kind::File,
-        kind if kind.is_dir() => Kind::Directory,
-        _ => Kind::Stream,
+        kind if kind.is_file() => FileKind::File,
+        kind if kind.is_dir() => FileKind::Directory,
+        _ => FileKind::Stream,
     };
     Status { kind, size: metadata.len() }
 }
@@ -84,7 +84,7 @@ impl Store for LocalStore {
 
     fn stat(&self, path: &Path) -> io::Result<Option<Status>> {
         if is_descriptor(path) {
-            return Ok(Some(Status { kind: Kind::Stream, size: 0 }));
+            return Ok(Some(Status { kind: FileKind::Stream, size: 0 }));
         }
         match fs::metadata(path) {
             Ok(metadata) => Ok(Some(status(metadata))),
@@ -112,9 +112,9 @@ impl Store for LocalStore {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn FileWriter>> {
-        let is_stream = self.stat(path)?.is_some_and(|status| status.kind == Kind::Stream);
+        let is_stream = self.stat(path)?.is_some_and(|status| status.kind == FileKind::Stream);
         Ok(Box::new(match path.to_str() {
-            Some("-") => return Ok(Box::new(Stdout::open()?)),
+            Some("-") => return Ok(Box::new(Stdout::open())),
             Some("/dev/stdout") => duplicate(io::stdout())?,
             Some("/dev/stderr") => duplicate(io::stderr())?,
             _ if is_stream => File::options().append(true).open(path)?,

@@ -9,7 +9,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result};
 
 use crate::local::LocalStore;
-use crate::{Capabilities, Entries, FileId, Kind, Status, Store};
+use crate::{Capabilities, Entries, FileId, FileKind, Status, Store};
 
 #[derive(Clone)]
 pub struct Location {
@@ -74,7 +74,7 @@ impl Location {
 
     /// Whether a pipe or a device is there.
     pub(crate) fn is_stream(&self) -> Result<bool> {
-        Ok(self.stat()?.is_some_and(|status| status.kind == Kind::Stream))
+        Ok(self.stat()?.is_some_and(|status| status.kind == FileKind::Stream))
     }
 
     /// The entries of a directory, in byte order of their names.

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 
 use mrjoin_rows::{Context, Result};
 
-use crate::{Codec, Draft, FileWriter, Kind, Location, Overwrite, SUCCESS_MARKER, commit};
+use crate::{Codec, Draft, FileKind, FileWriter, Location, Overwrite, SUCCESS_MARKER, commit};
 
 /// Gathers small writes; larger ones pass straight through.
 const BUFFER_SIZE: usize = 32 * 1024;
@@ -69,7 +69,7 @@ impl OutputFile {
         if location.is_stream()? {
             return Ok(Self { file: PartFile::create(location)?, draft: None });
         }
-        let draft = Draft::create(location, overwrite.into(), Kind::File)?;
+        let draft = Draft::create(location, overwrite.into(), FileKind::File)?;
         let file = PartFile::new(draft.start_file(&draft.location), location.clone())?;
         Ok(Self { file, draft: Some(draft) })
     }
@@ -104,7 +104,7 @@ impl OutputDir {
 
     /// Like `create`, but leaves it to a job to make the directory [`draft`](Self::draft).
     pub fn reserve(location: &Location, overwrite: bool) -> Result<Self> {
-        Ok(Self { draft: Draft::create(location, overwrite.into(), Kind::Directory)? })
+        Ok(Self { draft: Draft::create(location, overwrite.into(), FileKind::Directory)? })
     }
 
     pub fn destination(&self) -> &Location {

@@ -2,7 +2,7 @@
 
 use mrjoin_rows::{Result, ensure};
 
-use crate::{FileId, InputFile, Kind, Location};
+use crate::{FileId, FileKind, InputFile, Location};
 
 /// As an output, `-` is stdout.
 fn identity_of_output(output: &Location) -> Option<FileId> {
@@ -37,11 +37,11 @@ pub fn refuse_overlap(output: &Location, inputs: &[InputFile]) -> Result<()> {
     let Some(status) = output.stat()? else { return Ok(()) };
     // A terminal or a socket can be both read and written. A file behind a descriptor cannot.
     let target = if output.is_standard_stream() { "/dev/stdout".as_ref() } else { &*output.path };
-    if status.kind == Kind::Stream && !target.is_file() {
+    if status.kind == FileKind::Stream && !target.is_file() {
         return Ok(());
     }
     let own = identity_of_output(output);
-    let resolved = if status.kind == Kind::Stream { None } else { Some(output.resolve()?) };
+    let resolved = if status.kind == FileKind::Stream { None } else { Some(output.resolve()?) };
     for InputFile { location, size, .. } in inputs {
         let same_file = own.is_some() && own == location.identity();
         let inside = match &resolved {

@@ -3,7 +3,7 @@
 use mrjoin_rows::{Result, bail};
 
 use crate::job_files::{MANIFEST, REJECTS_FOLDER, SUCCESS_MARKER, TEMPORARY, is_job_file, is_part};
-use crate::{Codec, InputFile, Kind, Location, Status};
+use crate::{Codec, FileKind, InputFile, Location, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Overwrite {
@@ -23,16 +23,16 @@ impl From<bool> for Overwrite {
 
 impl Overwrite {
     /// What is at `location` now, or an error if an output may not take its place.
-    pub(crate) fn check(self, location: &Location) -> Result<Option<Kind>> {
+    pub(crate) fn check(self, location: &Location) -> Result<Option<FileKind>> {
         let Some(status) = location.stat()? else { return Ok(None) };
         match (status.kind, self) {
-            (Kind::Stream, _) => bail!("{location} is a pipe or a device, not a directory"),
+            (FileKind::Stream, _) => bail!("{location} is a pipe or a device, not a directory"),
             (_, Self::Nothing) => {
                 bail!("{location} already exists; choose another output or add --overwrite")
             }
-            (Kind::File, _) => check_file(location, status)?,
-            (Kind::Directory, Self::File) => bail!("{location} is a directory; name a file"),
-            (Kind::Directory, Self::Output) => {
+            (FileKind::File, _) => check_file(location, status)?,
+            (FileKind::Directory, Self::File) => bail!("{location} is a directory; name a file"),
+            (FileKind::Directory, Self::Output) => {
                 if let Some(unknown) = find_unknown_entry(location, false)? {
                     bail!(
                         "{location} is not the output of a job, since it holds {unknown}; \
@@ -71,10 +71,12 @@ fn find_unknown_entry(directory: &Location, is_temporary: bool) -> Result<Option
     for (name, status) in entries {
         let entry = directory.join(&name);
         let unknown = match status.map(|status| status.kind) {
-            Some(Kind::File) if is_job_file(&name) || (name == MANIFEST && has_parts) => None,
-            Some(Kind::Directory) if name == REJECTS_FOLDER => find_unknown_entry(&entry, false)?,
+            Some(FileKind::File) if is_job_file(&name) || (name == MANIFEST && has_parts) => None,
+            Some(FileKind::Directory) if name == REJECTS_FOLDER => {
+                find_unknown_entry(&entry, false)?
+            }
             // Below it, the folders are named for attempts and tasks.
-            Some(Kind::Directory) if name == TEMPORARY || is_temporary => {
+            Some(FileKind::Directory) if name == TEMPORARY || is_temporary => {
                 find_unknown_entry(&entry, true)?
             }
             _ => Some(entry),

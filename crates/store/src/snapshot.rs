@@ -60,7 +60,7 @@ impl Snapshot {
 
     /// Passes on the outcome of reading the inputs, unless one has changed. A change comes first,
     /// since it is the likely cause of any other error.
-    pub fn vouch_for<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub fn check_after<T>(&self, outcome: Result<T>) -> Result<T> {
         match (self.check(), outcome) {
             (Err(unreachable), Err(error)) if unreachable.io_kind().is_some() => Err(error),
             (checked, outcome) => checked.and(outcome),

@@ -16,9 +16,9 @@ use crate::pipe::widen;
 pub struct Stdout(io::Stdout);
 
 impl Stdout {
-    pub fn open() -> Result<Self> {
+    pub fn open() -> Self {
         widen(io::stdout());
-        Ok(Self(io::stdout()))
+        Self(io::stdout())
     }
 }
 

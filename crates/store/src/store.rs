@@ -13,7 +13,7 @@ pub type Entries = Vec<(OsString, Option<Status>)>;
 pub type FileId = (u64, u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     File,
     Directory,
     /// A pipe or a device: read once from its start, and written in place.
@@ -22,7 +22,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
-    pub kind: Kind,
+    pub kind: FileKind,
     pub size: u64,
 }
 

@@ -20,11 +20,11 @@ const BUILT_IN: [&str; 6] = [
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Counters {
+pub struct HadoopCounters {
     groups: BTreeMap<String, BTreeMap<String, i64>>,
 }
 
-impl Counters {
+impl HadoopCounters {
     pub fn add(&mut self, group: &str, name: &str, amount: i64) {
         // Looked up before it is inserted: scripts often report once per row.
         match self.groups.get_mut(group).and_then(|counters| counters.get_mut(name)) {
@@ -114,7 +114,7 @@ fn shortened(name: &str, limit: usize) -> &str {
     }
 }
 
-impl fmt::Display for Counters {
+impl fmt::Display for HadoopCounters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Counters: {}", self.len())?;
         let mut groups: Vec<_> = self.groups.iter().collect();
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn reports_are_read_by_hadoops_rules() {
-        let mut counters = Counters::default();
+        let mut counters = HadoopCounters::default();
         for good in ["g,n,5", "g,n,-1", "g,n,+1", " g,n,2, "] {
             assert!(counters.add_report(good), "{good}");
         }
@@ -147,14 +147,14 @@ mod tests {
 
     #[test]
     fn reads_the_clients_output_and_its_own() {
-        let counters = Counters::parse(
+        let counters = HadoopCounters::parse(
             "12:00:00 INFO mapred.Task: Final Counters for attempt_1: Counters: 1\n\tg\n\t\told=1\n\
              12:00:01 INFO mapreduce.Job: Counters: 2\n\tJob Counters \n\t\tLaunched map tasks=2\n\
              \tMy Counters: 3\n\t\ta=b=-4\n12:00:02 INFO Output directory: o\n\t\tlate=1\n",
         );
         assert_eq!(counters.user().collect::<Vec<_>>(), [("My Counters: 3", "a=b", -4)]);
         assert_eq!(counters.get("Job Counters", "Launched map tasks"), Some(2));
-        assert_eq!(Counters::parse(&counters.to_string()), counters);
-        assert!(Counters::parse("no job ran").is_empty());
+        assert_eq!(HadoopCounters::parse(&counters.to_string()), counters);
+        assert!(HadoopCounters::parse("no job ran").is_empty());
     }
 }

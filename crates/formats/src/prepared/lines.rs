@@ -24,14 +24,14 @@ pub fn push_lines(batch: &Batch, out: &mut Buffer) {
 }
 
 /// One sorted part, as a stream of lines.
-pub enum Lines<'a> {
+pub enum PartLines<'a> {
     /// A part of a prepared dataset.
     Stored(Reader),
     /// A part that another job has sorted. Its lines are made a block at a time.
     Scanned(Box<dyn Scanner + 'a>, Cursor<Vec<u8>>),
 }
 
-impl Read for Lines<'_> {
+impl Read for PartLines<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (scanner, unread) = match self {
             Self::Stored(lines) => return lines.read(buffer),

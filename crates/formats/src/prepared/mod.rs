@@ -7,7 +7,7 @@ mod lines;
 mod manifest;
 mod reader;
 
-pub use lines::{Lines, push_lines};
+pub use lines::{PartLines, push_lines};
 pub use manifest::{Manifest, part_file, part_files};
 pub use reader::{Bound, KeyHash, PartReader, Placement, all_rows};
 

@@ -18,7 +18,7 @@ use super::parse::ScanSpec;
 use super::scan::Marks;
 use super::scanner::scan_text;
 use crate::format::{Format, ScanContext};
-use crate::source::{Decoder, Source};
+use crate::source::{Source, ToText};
 use crate::split::{FileRange, Split};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ impl TextFormat {
         self.is_line_based
     }
 
-    fn decoder(&self) -> impl Decoder + use<> {
+    fn decoder(&self) -> impl ToText + use<> {
         let encoding = self.encoding.clone();
         move |bytes, origin| TextStream::detecting_utf16(bytes, origin, encoding.as_deref())
     }
@@ -122,7 +122,7 @@ type Streams = Box<dyn Iterator<Item = Result<TextStream<'static>>> + Send>;
 /// Scans the text that `decode` makes of each split's bytes.
 pub(crate) fn scan_decoded<'a>(
     splits: Vec<Split>,
-    decode: impl Decoder,
+    decode: impl ToText,
     spec: ScanSpec,
     context: &ScanContext<'a>,
 ) -> Result<Scanners<'a>> {
@@ -145,7 +145,7 @@ pub(crate) fn scan_decoded<'a>(
 }
 
 /// Opens the ranges one at a time, apart from compressed files, which start on threads of their own.
-fn open_ranges(ranges: Vec<FileRange>, decode: impl Decoder, context: &ScanContext) -> Streams {
+fn open_ranges(ranges: Vec<FileRange>, decode: impl ToText, context: &ScanContext) -> Streams {
     let bytes_read = Arc::clone(&context.bytes_read);
     let open = move |file: &InputFile, range: &FileRange| match range.is_whole() {
         true => file.open_counted(Arc::clone(&bytes_read)),

@@ -18,13 +18,13 @@ impl Extent {
 }
 
 /// A byte range of the input with this index.
-pub(crate) type Piece = (usize, Range<u64>);
+pub(crate) type ExtentRange = (usize, Range<u64>);
 
 /// Cuts the inputs, in their order, into at most `shares` runs of about equal weight.
 ///
 /// Small files share a run, large plain ones are cut, and no range is empty. A cut keeps `margin`
 /// bytes from a file's start, so that titles and header lie in the first range.
-pub(crate) fn divide(extents: &[Extent], shares: u64, margin: u64) -> Vec<Vec<Piece>> {
+pub(crate) fn divide(extents: &[Extent], shares: u64, margin: u64) -> Vec<Vec<ExtentRange>> {
     let total: u64 = extents.iter().map(Extent::weight).sum();
     let share = total.div_ceil(shares.max(1)).max(1);
     let (mut runs, mut run, mut room) = (Vec::new(), Vec::new(), share);

@@ -15,7 +15,7 @@ use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::{Context, Result};
 use mrjoin_store::hadoop::Installation;
 use mrjoin_store::{Location, cleanup};
-use mrjoin_streaming::counters::{Counters, FRAMEWORK};
+use mrjoin_streaming::counters::{FRAMEWORK, HadoopCounters};
 
 use super::cause::{self, application_of};
 
@@ -61,7 +61,7 @@ pub(crate) fn submit(
     last_words: Option<&Location>,
     cancel: &Cancel,
     report: &dyn Fn(Progress),
-) -> Result<Counters> {
+) -> Result<HadoopCounters> {
     let (log, log_writer) = io::pipe()?;
     let mut command = installation.command("hadoop");
     command.arg("jar").arg(std::path::absolute(installation.streaming_jar()?)?).args(arguments);
@@ -100,7 +100,7 @@ pub(crate) fn submit(
         kill_job(installation, job.as_deref());
     }
     shared.set(Phase::Ended);
-    let counters = Counters::parse(&output);
+    let counters = HadoopCounters::parse(&output);
     if status.success() && !has_lost_a_phase(&counters) {
         return Ok(counters);
     }
@@ -142,7 +142,7 @@ fn follow(
 }
 
 /// Every task refuses a node's setting that tolerates failures, but one of 100% tolerates that too.
-fn has_lost_a_phase(counters: &Counters) -> bool {
+fn has_lost_a_phase(counters: &HadoopCounters) -> bool {
     let phases = [
         ("Failed map tasks", "Map input records"),
         ("Failed reduce tasks", "Reduce input records"),

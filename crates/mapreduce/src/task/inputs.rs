@@ -12,7 +12,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail};
 use mrjoin_store::pipe::widen;
 use mrjoin_store::url::Url;
-use mrjoin_store::{InputFile, Kind, Reader, Status};
+use mrjoin_store::{FileKind, InputFile, Reader, Status};
 
 use super::setting::Setting;
 use super::spec::{Assignment, FileRef, shared_inputs};
@@ -106,7 +106,7 @@ fn split(setting: &Setting, input: usize, index: usize, range: Range<u64>) -> Re
     let FileRef { url, name, size } = file.context("the task's list names no file")?;
     let location = setting.locate(url)?;
     let status = match *size {
-        Some(size) => Status { kind: Kind::File, size },
+        Some(size) => Status { kind: FileKind::File, size },
         None => location.stat()?.with_context(|| format!("{location} is missing"))?,
     };
     Ok(Split::Range(FileRange {

@@ -129,7 +129,7 @@ fn map(
             .join
             .counters)
     };
-    let Some(join) = stage.join() else { return run(share, &mut Stdout::open()?) };
+    let Some(join) = stage.join() else { return run(share, &mut Stdout::open()) };
     let Method::Shuffle { buckets, .. } = join.method else {
         return write_part(setting, part, |output| run(share, output));
     };
@@ -145,7 +145,7 @@ fn map(
         };
         let scan = |spec: ScanSpec| plan.inputs[input].format.get().scan(splits, spec, context);
         counters.sides[side] =
-            mapper.run(scan, Stdout::open()?, plan.max_bad_rows, &context.resources)?;
+            mapper.run(scan, Stdout::open(), plan.max_bad_rows, &context.resources)?;
     }
     Ok(counters)
 }

@@ -19,7 +19,7 @@ pub(super) fn write_part<T>(
 ) -> Result<T> {
     if let (Some(join), false) = (setting.stage().join(), setting.spec.is_direct) {
         return write(&mut ThroughHadoop::new(
-            Stdout::open()?,
+            Stdout::open(),
             &setting.task,
             &join.job.output_options,
         )?);

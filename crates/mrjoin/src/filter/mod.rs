@@ -71,7 +71,7 @@ pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<V
         scan_text(TextInput::of_one(&layout, rows), spec, &rejects, &filter.resources)
     };
     let mut counters = Counters::default();
-    counters.sides[side] = mapper.run(scan, Stdout::open()?, rejects.limit(), &filter.resources)?;
+    counters.sides[side] = mapper.run(scan, Stdout::open(), rejects.limit(), &filter.resources)?;
     Ok(filter.conclude(counters, &rejects))
 }
 
@@ -118,19 +118,19 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
     let mut stage =
         HashStage::past_a_stream(&job, stations.estimate(), memory_beside_windows(memory));
     let (mut share, bound) = (Share::default(), BoundJob::new(&job)?);
-    let mut sink: Box<dyn Sink> = Box::new(StreamSink::whole(Stdout::open()?, bound.header()));
+    let mut sink: Box<dyn Sink> = Box::new(StreamSink::whole(Stdout::open(), bound.header()));
     if let Some(task) = &filter.task {
         filter.check_broadcast_task(&job, task, options)?;
         stage.is_broadcast = true;
         share.is_first = task.setting("mapreduce.task.partition").is_none_or(|it| it == "0");
-        let stdout = ThroughHadoop::new(Stdout::open()?, task, &job.output_options)?;
+        let stdout = ThroughHadoop::new(Stdout::open(), task, &job.output_options)?;
         sink = Box::new(StreamSink::part(stdout, bound.header()));
     }
     let scans = Sides { left: stations.into_splits(), right: vec![Split::Peeked(records)] };
     let context =
         ScanContext { resources: filter.resources.clone(), rejects: &rejects, bytes_read };
     let stats = stage.run(Sides::new(|_| &text as &dyn Format), scans, share, &mut *sink, &context);
-    let counters = snapshot.vouch_for(stats)?.join.counters;
+    let counters = snapshot.check_after(stats)?.join.counters;
     sink.finish()?;
     Ok([filter.conclude(counters, &rejects), filter.note_unmatched(counters)].concat())
 }
@@ -141,7 +141,7 @@ pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> R
     let job = filter.job.as_ref();
     let output_options =
         job.map_or(join.resolve(OutputFormat::Text), |job| job.output_options.clone());
-    let (stdin, stdout) = (Stdin::open()?, Stdout::open()?);
+    let (stdin, stdout) = (Stdin::open()?, Stdout::open());
     let reducer = Reducer { job, output_options, is_task: filter.task.is_some() };
     let Some(task) = &filter.task else {
         return Ok(filter.note_unmatched(reducer.run(stdin, stdout, &filter.resources)?));
@@ -171,5 +171,5 @@ pub fn tell_reducer(side: Side, error: &str, may_be_mid_line: bool) -> Result<()
     if may_be_mid_line {
         line.insert(0, b'\n');
     }
-    Ok(Stdout::open()?.write_all(&line)?)
+    Ok(Stdout::open().write_all(&line)?)
 }

@@ -11,7 +11,7 @@ use mrjoin_engine::hash_join::HashJoin;
 use mrjoin_engine::memory::MemoryGrant;
 use mrjoin_engine::sort::SortSpec;
 use mrjoin_formats::format::ScanContext;
-use mrjoin_formats::prepared::{Bound, Lines, PartReader, Placement};
+use mrjoin_formats::prepared::{Bound, PartLines, PartReader, Placement};
 use mrjoin_formats::split::Split;
 use mrjoin_formats::text::input::TextInput;
 use mrjoin_formats::text::layout::Layout;
@@ -98,20 +98,25 @@ impl<'c> Merger<'_, 'c> {
         Ok(total)
     }
 
-    fn open(&self, side: Side, part: Split, placement: Placement) -> Result<PartReader<Lines<'c>>> {
+    fn open(
+        &self,
+        side: Side,
+        part: Split,
+        placement: Placement,
+    ) -> Result<PartReader<PartLines<'c>>> {
         let (job, format) = (&self.join.job, &self.plan.inputs[self.join.inputs[side]].format);
         let name = part.name();
         let lines = match part {
-            Split::Stream(bytes, _) if format.manifest().is_some() => Lines::Stored(bytes),
+            Split::Stream(bytes, _) if format.manifest().is_some() => PartLines::Stored(bytes),
             Split::Range(range) if format.manifest().is_some() => {
-                Lines::Stored(range.file.open_counted(self.context.bytes_read.clone())?)
+                PartLines::Stored(range.file.open_counted(self.context.bytes_read.clone())?)
             }
             part => {
                 let layout = Layout { columns: None, ..job.layouts[side].clone() };
                 let mut context = self.context.clone();
                 context.resources.threads = 1;
                 let spec = ScanSpec::whole_rows(side, &layout, &job.key_options)?;
-                Lines::Scanned(
+                PartLines::Scanned(
                     format.get().scan(vec![part], spec, &context)?.remove(0),
                     io::Cursor::default(),
                 )
@@ -122,8 +127,8 @@ impl<'c> Merger<'_, 'c> {
 
     fn merge(
         &self,
-        mut left: PartReader<Lines>,
-        mut right: PartReader<Lines>,
+        mut left: PartReader<PartLines>,
+        mut right: PartReader<PartLines>,
         probe: &mut Probe,
     ) -> Result<JoinStats> {
         let spec = join_spec(
@@ -139,7 +144,7 @@ impl<'c> Merger<'_, 'c> {
             stats.absorb(probe(table, self.scan(Side::Right, right.stretch(end)?)?)?);
         }
         for (side, part) in [(Side::Left, left.into_source()), (Side::Right, right.into_source())] {
-            if let Lines::Scanned(scanner, _) = part {
+            if let PartLines::Scanned(scanner, _) = part {
                 stats.counters.sides[side].continue_from(scanner.counts());
             }
         }

@@ -41,7 +41,7 @@ pub(super) fn run(
         Some(sort) => {
             // Sorting the bare rows moves fewer bytes than sorting their lines would.
             let fill = |sorter: &Destination| {
-                feed(rows, &mut vec![(); resources.threads], sorter, resources)
+                pass_through(rows, &mut vec![(); resources.threads], sorter, resources)
             };
             let sort = SortSpec { sample: share.sample, ..sort };
             counters.sides[Prepare::SIDE] =
@@ -53,14 +53,15 @@ pub(super) fn run(
         // The lines count as written only once they have come out of the shuffle.
         None => {
             let destination = Destination::new(sink);
-            counters.sides[Prepare::SIDE] = feed(rows, &mut makers, &destination, resources)?;
+            counters.sides[Prepare::SIDE] =
+                pass_through(rows, &mut makers, &destination, resources)?;
         }
     }
     Ok(counters.into())
 }
 
 /// Passes every row through one of `consumers` to `destination`.
-fn feed(
+fn pass_through(
     rows: Scanners,
     consumers: &mut [impl Consumer],
     destination: &Destination,

@@ -11,7 +11,7 @@ use mrjoin_rows::strings::printable;
 use super::Installation;
 use crate::glob::escape_glob;
 use crate::url::percent_encode;
-use crate::{Capabilities, Entries, FileWriter, Kind, Reader, Status, Store};
+use crate::{Capabilities, Entries, FileKind, FileWriter, Reader, Status, Store};
 
 /// Type, size and name. The fields are divided by `/`, the only character that a name cannot hold.
 const STATUS_FORMAT: &str = "%F/%b/%n/";
@@ -59,7 +59,7 @@ fn parse_status(line: &str) -> io::Result<(OsString, Option<Status>)> {
     let [kind, size, name] = line.split('/').collect::<Vec<_>>()[..] else {
         return Err(unexpected());
     };
-    let kind = if kind.ends_with("directory") { Kind::Directory } else { Kind::File };
+    let kind = if kind.ends_with("directory") { FileKind::Directory } else { FileKind::File };
     Ok((name.into(), Some(Status { kind, size: size.parse().map_err(|_| unexpected())? })))
 }
 

@@ -14,7 +14,7 @@ use super::blocks::{check_closed, check_parity};
 use super::configuration::configuration;
 use super::error::{client_failure, io_error};
 use super::mounts::Mounts;
-use crate::{Capabilities, Entries, FileWriter, Kind, Reader, Status, Store, Version};
+use crate::{Capabilities, Entries, FileKind, FileWriter, Reader, Status, Store, Version};
 
 const DEFAULT_PORT: u16 = 8020;
 
@@ -63,7 +63,10 @@ fn utf8(path: &Path) -> io::Result<&str> {
 }
 
 fn status(file: &FileStatus) -> Status {
-    Status { kind: if file.isdir { Kind::Directory } else { Kind::File }, size: file.length as u64 }
+    Status {
+        kind: if file.isdir { FileKind::Directory } else { FileKind::File },
+        size: file.length as u64,
+    }
 }
 
 impl Store for HdfsStore {
@@ -77,7 +80,7 @@ impl Store for HdfsStore {
 
     fn stat(&self, path: &Path) -> io::Result<Option<Status>> {
         if !self.mounts.names_in(path).is_empty() {
-            return Ok(Some(Status { kind: Kind::Directory, size: 0 }));
+            return Ok(Some(Status { kind: FileKind::Directory, size: 0 }));
         }
         Ok(self.file_info(path)?.as_ref().map(status))
     }

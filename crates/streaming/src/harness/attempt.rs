@@ -16,9 +16,9 @@ use super::process::Processes;
 use super::program::{Program, TaskContext};
 use super::shipping::ShippedFiles;
 use super::spills::Spills;
-use super::splits::Split;
+use super::splits::InputSplit;
 use super::task_log::TaskLog;
-use crate::counters::Counters;
+use crate::counters::HadoopCounters;
 use crate::report::write_to_stderr;
 use crate::settings::{INPUT_FORMAT, REDUCERS, Settings, names, variable_name};
 
@@ -89,9 +89,9 @@ impl<'a> JobContext<'a> {
     pub fn attempt(
         &self,
         number: usize,
-        split: Option<&Split>,
+        split: Option<&InputSplit>,
         work: impl FnOnce(&mut TaskContext) -> Result<()>,
-    ) -> Result<Counters> {
+    ) -> Result<HadoopCounters> {
         let (letter, title) = match split {
             Some(split) => ('m', format!("map task {number} ({split})")),
             None => ('r', format!("reduce task {number}")),
@@ -137,7 +137,7 @@ impl<'a> JobContext<'a> {
         &self,
         id: &str,
         number: usize,
-        split: Option<&Split>,
+        split: Option<&InputSplit>,
         side_files: &Path,
     ) -> Vec<(String, OsString)> {
         let mut own = Settings::default();

@@ -18,7 +18,7 @@ use mrjoin_rows::Result;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::order::END_OF_KEY;
-use super::spills::{Share, Spills};
+use super::spills::{SpillShare, Spills};
 
 pub const ITEM_MARK: u8 = b'\r';
 
@@ -163,7 +163,7 @@ impl<'a> Collector<'a> {
             |group: &Group| (group.key_length + group.cursor) as usize + head_length + 1;
 
         // This is a counting sort in three passes. The first finds where each partition starts.
-        let mut shares = vec![Share::default(); self.options.partitions];
+        let mut shares = vec![SpillShare::default(); self.options.partitions];
         for group in &self.groups {
             let share = &mut shares[group.partition as usize];
             share.bytes += line_length(group);

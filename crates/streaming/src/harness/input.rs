@@ -8,7 +8,7 @@ use mrjoin_rows::{Context, Result, ensure};
 use super::lines::{LineBlocks, LineEnd, LongLines};
 use super::records::LineFormat;
 use super::refusals::refusal;
-use super::splits::Split;
+use super::splits::InputSplit;
 use crate::args::StreamingJob;
 
 const TEXT: &str = "org.apache.hadoop.mapred.TextInputFormat";
@@ -62,7 +62,7 @@ impl InputFormat {
     }
 
     /// Writes the split's records, each ended by LF, and counts them.
-    pub fn feed(&self, split: &Split, stdin: &mut dyn Write) -> Result<u64> {
+    pub fn feed(&self, split: &InputSplit, stdin: &mut dyn Write) -> Result<u64> {
         if !split.input.is_splittable() {
             return self.copy_records(split.input.open()?, 0, stdin);
         }
@@ -171,7 +171,8 @@ mod tests {
         let size = text.len() as u64;
         let (mut records, mut lines) = (0, Vec::new());
         for start in (0..size).step_by(split_size as usize) {
-            let split = Split { input: input.clone(), start, length: split_size.min(size - start) };
+            let split =
+                InputSplit { input: input.clone(), start, length: split_size.min(size - start) };
             records += format.feed(&split, &mut lines).unwrap();
         }
         (records, String::from_utf8(lines).unwrap())
@@ -196,7 +197,7 @@ mod tests {
             let length = length.min(text.len() as u64 - start);
             let expected = io::read_to_string(input.open_lines(start..start + length).unwrap());
             let mut lines = Vec::new();
-            InputFormat::default().feed(&Split { input, start, length }, &mut lines).unwrap();
+            InputFormat::default().feed(&InputSplit { input, start, length }, &mut lines).unwrap();
             prop_assert_eq!(lines, expected.unwrap().into_bytes());
         }
 

@@ -32,11 +32,11 @@ use mrjoin_rows::Result;
 
 use crate::args::StreamingJob;
 
-pub use crate::counters::Counters;
+pub use crate::counters::HadoopCounters;
 pub use options::Options;
 
 /// Runs the job that `args`, the arguments after `hadoop jar hadoop-streaming.jar`, describe.
-pub fn run(args: &[OsString], options: &Options) -> Result<Counters> {
+pub fn run(args: &[OsString], options: &Options) -> Result<HadoopCounters> {
     let job = job::JobConfig::new(StreamingJob::parse(args)?)?;
     schedule::run(&job, options)
 }

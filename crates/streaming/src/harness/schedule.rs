@@ -16,7 +16,7 @@ use super::job::JobConfig;
 use super::options::Options;
 use super::process::Processes;
 use super::splits;
-use crate::counters::Counters;
+use crate::counters::HadoopCounters;
 use crate::report::write_to_stderr;
 
 /// The most descriptors that one task holds at once, with its `sort` and while it starts a program.
@@ -25,7 +25,7 @@ const DESCRIPTORS_PER_TASK: u64 = 16;
 /// How often a running job looks whether it has been cancelled.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn run(job: &JobConfig, options: &Options) -> Result<Counters> {
+pub fn run(job: &JobConfig, options: &Options) -> Result<HadoopCounters> {
     let processes = &Processes::default();
     let outcome = thread::scope(|scope| {
         // Dropping the sender at the end of the job ends the thread that watches for a cancel.
@@ -46,7 +46,7 @@ pub fn run(job: &JobConfig, options: &Options) -> Result<Counters> {
     outcome
 }
 
-fn run_phases(job: &JobConfig, options: &Options, processes: &Processes) -> Result<Counters> {
+fn run_phases(job: &JobConfig, options: &Options, processes: &Processes) -> Result<HadoopCounters> {
     let settings = &job.args.settings;
     if !options.quiet {
         for warning in &job.args.warnings {
@@ -82,10 +82,10 @@ fn run_all(
     context: &JobContext,
     count: usize,
     parallel: usize,
-    task: impl Fn(usize) -> Result<Counters> + Sync,
-) -> Result<Counters> {
+    task: impl Fn(usize) -> Result<HadoopCounters> + Sync,
+) -> Result<HadoopCounters> {
     let waiting = Mutex::new(0..count);
-    let outcome = Mutex::new(Ok(Counters::default()));
+    let outcome = Mutex::new(Ok(HadoopCounters::default()));
     let next = || if lock(&outcome).is_ok() { lock(&waiting).next() } else { None };
     let work = || {
         while let Some(number) = next() {
@@ -107,5 +107,5 @@ fn run_all(
         }
         work();
     });
-    std::mem::replace(&mut lock(&outcome), Ok(Counters::default()))
+    std::mem::replace(&mut lock(&outcome), Ok(HadoopCounters::default()))
 }

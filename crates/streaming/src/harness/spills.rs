@@ -33,7 +33,7 @@ pub struct Partition {
 
 /// One partition's share of a spill.
 #[derive(Clone, Copy, Default)]
-pub struct Share {
+pub struct SpillShare {
     pub bytes: usize,
     pub records: u64,
 }
@@ -47,7 +47,7 @@ impl Spills {
     }
 
     /// Stores `lines`, which hold the share of each partition in turn.
-    pub fn add(&self, lines: &[u8], shares: &[Share]) -> Result<()> {
+    pub fn add(&self, lines: &[u8], shares: &[SpillShare]) -> Result<()> {
         let mut offset = self.length.fetch_add(lines.len() as u64, Ordering::Relaxed);
         self.file
             .write_all_at(lines, offset)

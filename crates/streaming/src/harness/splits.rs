@@ -5,7 +5,7 @@ use std::fmt;
 
 use mrjoin_rows::{Context, Result, bail, ensure};
 use mrjoin_store::glob::{hadoop_glob, is_glob, is_hidden_from_hadoop, unescape_glob};
-use mrjoin_store::{Codec, InputFile, Kind, Location, Status};
+use mrjoin_store::{Codec, FileKind, InputFile, Location, Status};
 
 use super::lines::{LineBlocks, LineEnd, LongLines};
 use super::paths;
@@ -20,20 +20,20 @@ const IGNORE_SUBDIRECTORIES: &str =
 const SLOP: f64 = 1.1;
 
 #[derive(Clone, Debug)]
-pub struct Split {
+pub struct InputSplit {
     pub input: InputFile,
     pub start: u64,
     pub length: u64,
 }
 
-impl fmt::Display for Split {
+impl fmt::Display for InputSplit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "file:{}:{}+{}", self.input.location, self.start, self.length)
     }
 }
 
 /// The splits in the order of their map tasks: largest first.
-pub fn plan(job: &StreamingJob, lines_per_map: Option<usize>) -> Result<Vec<Split>> {
+pub fn plan(job: &StreamingJob, lines_per_map: Option<usize>) -> Result<Vec<InputSplit>> {
     let inputs = list(job)?;
     let split_size = split_size(job, inputs.iter().filter_map(|input| input.size).sum())?;
     let mut splits = Vec::new();
@@ -44,7 +44,7 @@ pub fn plan(job: &StreamingJob, lines_per_map: Option<usize>) -> Result<Vec<Spli
             None if input.is_splittable() => by_size(size, split_size),
             None => vec![(0, size)],
         };
-        let split = |(start, length)| Split { input: input.clone(), start, length };
+        let split = |(start, length)| InputSplit { input: input.clone(), start, length };
         splits.extend(ranges.into_iter().map(split));
     }
     splits.sort_by_key(|split| Reverse(split.length));
@@ -142,7 +142,7 @@ struct Lister {
 
 impl Lister {
     fn add(&mut self, location: Location, status: Status) -> Result<()> {
-        if status.kind != Kind::Directory {
+        if status.kind != FileKind::Directory {
             return self.add_file(location, status);
         }
         for (name, status) in location.list()? {
@@ -151,7 +151,7 @@ impl Lister {
             }
             let entry = location.join(name);
             let status = status.with_context(|| format!("{entry} is a link that leads nowhere"))?;
-            if status.kind != Kind::Directory || self.recursive {
+            if status.kind != FileKind::Directory || self.recursive {
                 self.add(entry, status)?;
             } else if !self.ignore_subdirectories {
                 bail!("{entry} is not a file; to read it add -D {RECURSIVE}=true");
@@ -161,7 +161,10 @@ impl Lister {
     }
 
     fn add_file(&mut self, file: Location, status: Status) -> Result<()> {
-        ensure!(status.kind == Kind::File, "{file} is a pipe or a device; save it to a file first");
+        ensure!(
+            status.kind == FileKind::File,
+            "{file} is a pipe or a device; save it to a file first"
+        );
         let by_name = Codec::from_extension(&file.path);
         let input = InputFile::new(file, status)?;
         match input.codec {

@@ -7,7 +7,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Result, ensure};
 
 use super::lines::{LineBlocks, LineEnd, LongLines};
-use crate::counters::Counters;
+use crate::counters::HadoopCounters;
 
 const TAIL_LINES: usize = 20;
 /// The rest of a longer line is dropped.
@@ -22,12 +22,12 @@ pub struct LogRules {
 
 #[derive(Default)]
 pub struct TaskLog {
-    pub counters: Counters,
+    pub counters: HadoopCounters,
     tail: VecDeque<String>,
 }
 
 impl LogRules {
-    pub fn check_limits(&self, counters: &Counters) -> Result<()> {
+    pub fn check_limits(&self, counters: &HadoopCounters) -> Result<()> {
         let groups: BTreeSet<_> = counters.user().map(|(group, ..)| group).collect();
         ensure!(
             counters.user().count() <= self.max_counters && groups.len() <= MAX_GROUPS,

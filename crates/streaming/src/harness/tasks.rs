@@ -15,15 +15,15 @@ use super::program::{Program, TaskContext};
 use super::records::{LineParser, output_blocks};
 use super::sort::{Delivered, MIN_MEMORY, Sorted};
 use super::spills::Spills;
-use super::splits::Split;
-use crate::counters::{Counters, FRAMEWORK};
+use super::splits::InputSplit;
+use crate::counters::{FRAMEWORK, HadoopCounters};
 
 /// A larger spill would give `sort` hardly fewer lines, and would not fit the processor's cache.
 const LARGEST_SPILL: usize = 32 << 20;
 
 impl JobContext<'_> {
     /// `memory` is this task's share of the shuffle's.
-    pub fn map(&self, number: usize, split: &Split, memory: usize) -> Result<Counters> {
+    pub fn map(&self, number: usize, split: &InputSplit, memory: usize) -> Result<HadoopCounters> {
         self.attempt(number, Some(split), |task| {
             let feed = |stdin: &mut dyn Write| self.job.input_format.feed(split, stdin);
             let (read, written) = if self.job.reducers == 0 {
@@ -49,7 +49,7 @@ impl JobContext<'_> {
         })
     }
 
-    pub fn reduce(&self, number: usize, memory: usize) -> Result<Counters> {
+    pub fn reduce(&self, number: usize, memory: usize) -> Result<HadoopCounters> {
         self.attempt(number, None, |task| {
             let sorted = Sorted::start(self, &self.spills, number, memory)?;
             let parser =
@@ -159,7 +159,7 @@ impl JobContext<'_> {
 fn run_without_input(reducer: &Program, task: &mut TaskContext) -> Result<Delivered> {
     let discard = |stdout: &mut dyn Read| Ok(io::copy(stdout, &mut io::sink())?);
     let ((), discarded) = reducer.run(task, |_| Ok(()), discard)?;
-    task.log.counters = Counters::default();
+    task.log.counters = HadoopCounters::default();
     if discarded > 0 {
         task.log.note("the reducer had no input, so its output is dropped, as Hadoop drops it");
     }

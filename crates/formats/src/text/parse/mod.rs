@@ -1,7 +1,7 @@
 //! Turns a block of text into batches of keys and values, as a [`ScanSpec`] describes them.
 //!
 //! Most rows need little work: the key stands in the block just as it is matched, and so does the
-//! value. The parser looks at each block once to choose a [`Kernel`], the cheapest loop that is
+//! value. The parser looks at each block once to choose a `Kernel`, the cheapest loop that is
 //! right for it, and leaves the rows that this loop cannot take to the general one.
 
 mod fault;
