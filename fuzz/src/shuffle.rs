@@ -18,7 +18,11 @@ pub fn check(input: &[u8]) -> Result<()> {
     let reduce = |is_task, resources: Resources| {
         let reducer = Reducer {
             job: flags.job.as_ref(),
-            output_options: flags.output_options.clone(),
+            output_options: flags
+                .job
+                .as_ref()
+                .map_or(&flags.output_options, |job| &job.output_options)
+                .clone(),
             is_task,
         };
         let mut output = Output::default();

@@ -4,6 +4,7 @@
 //! it wait for its turn to hand over the result, so the bytes written do not depend on the number of
 //! threads.
 
+use mrjoin_rows::sink::Sink;
 use std::sync::{Mutex, OnceLock};
 
 use mrjoin_rows::Result;
@@ -130,13 +131,13 @@ impl<'a> HashJoin<'a> {
         rows: Scanners,
         sort: SortSpec,
         resources: &Resources,
-        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+        sink: &mut dyn Sink,
     ) -> Result<JoinStats> {
         // It is faster to sort the probe rows and join them afterwards. But that cannot put a build
         // row without a partner in its place: it is known only after the last probe row.
         let Matcher { kind, build, .. } = self.join.matcher;
         if self.is_partitioned() || !kind.gives_pairs() || kind.ever_keeps_alone(build) {
-            return sort.arrange(resources, |sorter| self.probe(rows, sorter), write);
+            return sort.arrange(resources, |sorter| self.probe(rows, sorter), sink);
         }
         let table = &self.join.table;
         let workers = || -> Vec<_> {
@@ -146,7 +147,7 @@ impl<'a> HashJoin<'a> {
         let (mut before, mut after) = (workers(), workers());
         let defer =
             |sorter: &Destination| self.scan_to(rows, sorter, &mut before, DeferredProbe::defer);
-        let counts = sort.arrange_through(&mut after, resources, defer, write)?;
+        let counts = sort.arrange_through(&mut after, resources, defer, sink)?;
         self.join.matcher.stats.counters.sides[build.other()] += counts;
         for worker in before.into_iter().chain(after) {
             self.join.matcher.stats.absorb(worker.matcher.stats);

@@ -84,8 +84,7 @@ fn nothing_is_written_after_a_run_is_cancelled() {
         let mut output = Cancelling { cancel: &resources.cancel, writes: 0 };
         let outcome = if sorted {
             let sort = SortSpec { sorted, ..SortSpec::default() };
-            let write = |part, rows: &[u8]| output.write(part, rows);
-            join.probe_sorted(rows(count, distinct), sort, &resources, write)
+            join.probe_sorted(rows(count, distinct), sort, &resources, &mut output)
         } else {
             join.probe(rows(count, distinct), &Destination::new(&mut output))
         };

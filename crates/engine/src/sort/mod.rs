@@ -11,6 +11,7 @@ mod pivots;
 mod ranges;
 mod run;
 
+use mrjoin_rows::sink::Sink;
 use std::sync::Mutex;
 
 use mrjoin_rows::Result;
@@ -39,15 +40,14 @@ pub struct SortSpec {
 }
 
 impl SortSpec {
-    /// Takes the rows that `produce` makes, and then calls `write` with each part's number and
-    /// its rows' bytes, part after part.
+    /// Takes the rows that `produce` makes, and then writes them to `sink`, part after part.
     pub fn arrange<T>(
         self,
         resources: &Resources,
         produce: impl FnOnce(&Destination) -> Result<T>,
-        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+        sink: &mut dyn Sink,
     ) -> Result<T> {
-        self.arrange_through(&mut vec![(); resources.threads], resources, produce, write)
+        self.arrange_through(&mut vec![(); resources.threads], resources, produce, sink)
     }
 
     /// [`Self::arrange`] for rows that one of `consumers` must turn into output.
@@ -56,13 +56,13 @@ impl SortSpec {
         consumers: &mut [impl Consumer],
         resources: &Resources,
         produce: impl FnOnce(&Destination) -> Result<T>,
-        write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+        sink: &mut dyn Sink,
     ) -> Result<T> {
         let bytes_to_sort = if self.sorted { self.expected_bytes } else { 0 };
         let input = SortInput::new(self.parts, &self.sample, bytes_to_sort, resources)?;
         drop(self.sample);
         let produced = produce(&Destination::Sorter(&input))?;
-        write_buckets(&input, self.sorted, consumers, resources, write)?;
+        write_buckets(&input, self.sorted, consumers, resources, sink)?;
         Ok(produced)
     }
 }
@@ -73,7 +73,7 @@ fn write_buckets(
     sorted: bool,
     consumers: &mut [impl Consumer],
     resources: &Resources,
-    write: impl FnMut(usize, &[u8]) -> Result<()> + Send,
+    sink: &mut dyn Sink,
 ) -> Result<()> {
     let (buckets, budget) = (&*lock(&input.buckets), SortBudget::new(resources));
     let run_bytes = buckets.largest().min(budget.run_limit());
@@ -85,14 +85,14 @@ fn write_buckets(
         workers.push((Run::default(), buffer, consumer));
     }
     let mut waiting = (0..buckets.count()).filter(|&bucket| buckets.len(bucket) > 0);
-    let write = Mutex::new(write);
+    let sink = Mutex::new(sink);
     run_in_order(
         &mut workers,
         |_| Ok(waiting.next()),
         |(run, buffer, consumer), bucket, turn| {
             let (group, range) = (bucket / input.ranges.count(), bucket % input.ranges.count());
             let mut write_part = |part: usize, buckets: &Buckets, bucket: usize| {
-                let destination = Destination::calling(|rows| lock(&write)(part, rows));
+                let destination = Destination::calling(|rows| lock(&sink).write(part, rows));
                 let out = RowWriter::new(&destination, buffer, turn);
                 let consumer = &mut **consumer;
                 let mut sorter = BucketSorter { run, budget, threads, resources, consumer, out };
@@ -127,6 +127,23 @@ mod tests {
 
     use super::*;
 
+    /// Each row's part, and the number that is its value.
+    #[derive(Default)]
+    struct Numbers(Vec<(usize, usize)>);
+
+    impl Sink for Numbers {
+        fn write(&mut self, part: usize, rows: &[u8]) -> Result<()> {
+            self.0.extend(
+                rows.as_chunks().0.iter().map(|&number| (part, usize::from_le_bytes(number))),
+            );
+            Ok(())
+        }
+
+        fn finish(&mut self) -> Result<()> {
+            Ok(())
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 60, ..Default::default() })]
 
@@ -144,7 +161,7 @@ mod tests {
                 expected_bytes: 1 << 24,
             };
             let resources = Resources { block_size: 64, ..Resources::new(memory, 3) };
-            let (mut expected, mut written) = (Vec::new(), Vec::new());
+            let (mut expected, mut written) = (Vec::new(), Numbers::default());
             let produce = |sorter: &Destination| {
                 let mut buffer = OutputBuffer::new(100, &resources.cancel);
                 let mut out = RowWriter::new(sorter, &mut buffer, Turn::ALONE);
@@ -155,12 +172,9 @@ mod tests {
                 }
                 out.flush()
             };
-            sort.arrange(&resources, produce, |part, bytes| {
-                written.extend(bytes.as_chunks().0.iter().map(|&number| (part, usize::from_le_bytes(number))));
-                Ok(())
-            }).unwrap();
+            sort.arrange(&resources, produce, &mut written).unwrap();
             expected.sort();
-            prop_assert_eq!(written, expected.iter().map(|row| (row.0, row.3)).collect::<Vec<_>>());
+            prop_assert_eq!(written.0, expected.iter().map(|row| (row.0, row.3)).collect::<Vec<_>>());
         }
     }
 }

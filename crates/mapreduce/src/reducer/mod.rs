@@ -37,7 +37,7 @@ use self::line::{Lines, lines_of};
 pub struct Reducer<'a> {
     /// Without one, the layouts are what the mappers declare.
     pub job: Option<&'a Job>,
-    /// Unused if there is a job.
+    /// Those of the job, if there is one.
     pub output_options: OutputOptions,
     /// Whether a framework has sorted the input by bytes and collects the output as one part.
     pub is_task: bool,
@@ -47,7 +47,7 @@ impl Reducer<'_> {
     pub fn run(
         &self,
         input: impl Read + Send,
-        output: impl Write + Send,
+        output: &mut (dyn Write + Send),
         resources: &Resources,
     ) -> Result<Counters> {
         let mut handshake = Handshake::new(self.job, &self.output_options);
@@ -82,7 +82,7 @@ impl Reducer<'_> {
                 let for_sort = Resources { memory: grant.sort, ..resources.clone() };
                 let join =
                     |sorter: &Destination| self.join(reader, &mut agreement, sorter, &for_join);
-                sort.arrange(&for_sort, join, |part, rows| sink.write(part, rows))
+                sort.arrange(&for_sort, join, &mut sink)
             }
             None => self.join(reader, &mut agreement, &Destination::new(&mut sink), resources),
         }?;

@@ -96,7 +96,7 @@ mod tests {
         let reducer =
             Reducer { job: None, output_options: OutputOptions::default(), is_task: false };
         let lines = "0\t0\t\x1fp1/4:1,a\x1e\n0\t1\t\x1fp1/9:1,\"x\x1e1,y\x1e\n";
-        let outcome = reducer.run(lines.as_bytes(), Vec::new(), &Resources::new(1 << 20, 1));
+        let outcome = reducer.run(lines.as_bytes(), &mut Vec::new(), &Resources::new(1 << 20, 1));
         assert!(outcome.unwrap_err().to_string().contains("unclosed quote"));
     }
 }

@@ -141,18 +141,18 @@ pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> R
     let job = filter.job.as_ref();
     let output_options =
         job.map_or(join.resolve(OutputFormat::Text), |job| job.output_options.clone());
-    let (stdin, stdout) = (Stdin::open()?, Stdout::open());
+    let (stdin, mut stdout) = (Stdin::open()?, Stdout::open());
     let reducer = Reducer { job, output_options, is_task: filter.task.is_some() };
     let Some(task) = &filter.task else {
-        return Ok(filter.note_unmatched(reducer.run(stdin, stdout, &filter.resources)?));
+        return Ok(filter.note_unmatched(reducer.run(stdin, &mut stdout, &filter.resources)?));
     };
     // Only the mappers know whether their lines have a third key field, and they check for it.
     let may_have_third = job.is_none_or(|job| job.key_options.order_by.is_some());
     let has_third = may_have_third && task.setting("stream.num.map.output.key.fields") == Some("3");
     task.check_grouping(2 + usize::from(has_third))?;
     let _heartbeat = filter.heartbeat(&stdin);
-    let stdout = ThroughHadoop::new(stdout, task, &reducer.output_options)?;
-    report_counters(reducer.run(stdin, stdout, &filter.resources)?);
+    let mut stdout = ThroughHadoop::new(stdout, task, &reducer.output_options)?;
+    report_counters(reducer.run(stdin, &mut stdout, &filter.resources)?);
     Ok(Vec::new())
 }
 

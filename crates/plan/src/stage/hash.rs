@@ -117,5 +117,5 @@ pub(super) fn probe(
     };
     // The build side shows the whole range of keys, and the caller's sample which are heavy.
     sort.sample.extend(join.sample_keys(SAMPLED_KEYS)?);
-    join.probe_sorted(rows, sort, sort_resources, |part, rows| sink.write(part, rows))
+    join.probe_sorted(rows, sort, sort_resources, sink)
 }

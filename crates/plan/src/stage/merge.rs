@@ -58,7 +58,7 @@ pub(super) fn run(
         Some(sort) if !is_one_part => SortSpec { sample: share.sample, ..sort }.arrange(
             sort_resources,
             |sorter| merger.merge_all(parts, first, &mut |table, rows| table.probe(rows, sorter)),
-            |part, rows| sink.write(part, rows),
+            sink,
         )?,
         // The stretches of one part come in key order, so each can be sorted on its own.
         _ => merger.merge_all(parts, first, &mut |table, rows| {

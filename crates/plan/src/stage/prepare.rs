@@ -45,9 +45,7 @@ pub(super) fn run(
             };
             let sort = SortSpec { sample: share.sample, ..sort };
             counters.sides[Prepare::SIDE] =
-                sort.arrange_through(&mut makers, resources, fill, |part, lines| {
-                    sink.write(part, lines)
-                })?;
+                sort.arrange_through(&mut makers, resources, fill, sink)?;
             counters.rows_written = makers.iter().map(|maker| maker.count).sum();
         }
         // The lines count as written only once they have come out of the shuffle.
