@@ -2,8 +2,10 @@
 
 use std::io::{self, Read};
 use std::process::Stdio;
+use std::sync::{Arc, mpsc};
 
 use bstr::ByteSlice;
+use mrjoin::{ErrorKind, Input, JoinOptions, Options, Output, Progress, Query, Runner};
 
 use super::stage::{JOIN, Stage};
 use crate::runners::{joined, stats, wrap_programs};
@@ -189,6 +191,34 @@ fn ctrl_c_kills_the_job() {
         .run(
             "yarn application -status $(grep -o 'application_[0-9_]*' log) | grep 'State : KILLED'",
         )
+        .succeeds();
+    assert_eq!(stage.listing(), ["r.csv", "s.csv"]);
+}
+
+#[test]
+#[ignore = "needs the development cluster"]
+fn cancelling_the_librarys_run_kills_the_job() {
+    let stage = Stage::new();
+    wrap_programs(&stage.sandbox, "sleep 300");
+    let mut options = Options {
+        runner: Runner::Hadoop,
+        program: Some(stage.sandbox.path("wrapped/mrjoin")),
+        ..Options::default()
+    };
+    let (cancel, (sender, submitted)) = (options.cancel.clone(), mpsc::channel());
+    options.on_progress = Some(Arc::new(move |progress| {
+        if let Progress::Submitted(job) = progress {
+            sender.send(job.replace("job_", "application_")).unwrap();
+            cancel.cancel();
+        }
+    }));
+    let input = |name| Input::new(stage.folder.uri(name));
+    let query = Query::join(input("s.csv"), input("r.csv"), JoinOptions::default());
+    let error = mrjoin::run(&query, Output::path(stage.folder.uri("out")), &options).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Cancelled, "{error}");
+    let application = submitted.recv().unwrap();
+    stage
+        .run(&format!("yarn application -status {application} | grep 'State : KILLED'"))
         .succeeds();
     assert_eq!(stage.listing(), ["r.csv", "s.csv"]);
 }

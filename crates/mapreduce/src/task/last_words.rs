@@ -30,3 +30,17 @@ fn parse(json: &[u8]) -> Option<Error> {
     let error: Error = serde_json::from_slice(json).ok()?;
     Some(Error::new(error.kind(), printable(error.to_string())))
 }
+
+#[cfg(test)]
+mod tests {
+    use mrjoin_rows::{ErrorKind, error};
+
+    use super::*;
+
+    #[test]
+    fn an_error_is_found_in_a_log_with_its_kind_and_without_control_bytes() {
+        let json = serde_json::to_string(&error!(CarriageReturn: "a\x1b[2J")).unwrap();
+        let found = in_log(&format!("log4j:WARN noise\n{LOG_MARK}{json}\nmrjoin: a\n")).unwrap();
+        assert_eq!((found.kind(), &*found.to_string()), (ErrorKind::CarriageReturn, r"a\u{1b}[2J"));
+    }
+}
