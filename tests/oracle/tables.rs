@@ -86,7 +86,11 @@ pub fn cases() -> impl Strategy<Value = Case> {
             let is_utf8 = format == OutputFormat::Jsonl;
             (table(parts, is_utf8), table(parts, is_utf8)).prop_map(move |(left, right)| Case {
                 tables: Sides { left, right },
-                key_options: KeyOptions { ignore_case, ignore_leading_zeros, order_by: None },
+                key_options: KeyOptions {
+                    ignore_case,
+                    ignore_leading_zeros,
+                    ..KeyOptions::default()
+                },
                 output_options: OutputOptions {
                     how,
                     format,

@@ -2,6 +2,7 @@
 //!
 //! A format is a module that implements [`format::Format`], and a line in the [`registry`].
 
+pub mod filter;
 pub mod format;
 pub mod options;
 pub mod prepared;

@@ -51,6 +51,9 @@ impl fmt::Display for OutputFormat {
 pub struct KeyOptions {
     pub ignore_case: bool,
     pub ignore_leading_zeros: bool,
+    /// Whether missing values match each other.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nulls_equal: bool,
     pub order_by: Option<OrderBy>,
 }
 
@@ -58,6 +61,12 @@ impl KeyOptions {
     /// Whether a key can differ from its spelling.
     pub fn folds(&self) -> bool {
         self.ignore_case || self.ignore_leading_zeros
+    }
+
+    /// For the keys of sorted parts. Those have all rows with a missing value together, under the
+    /// empty key, which serves a join whether or not such rows match.
+    pub fn for_parts(&self) -> Self {
+        Self { nulls_equal: false, order_by: None, ..self.clone() }
     }
 
     /// How many TAB-separated fields of a shuffle line are sorted on. Packed rows are put in order

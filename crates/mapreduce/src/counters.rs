@@ -5,17 +5,19 @@ use mrjoin_rows::side::Sides;
 
 const GROUP: &str = "mrjoin";
 
-fn named(counters: &mut Counters) -> [(&'static str, &mut u64); 12] {
+fn named(counters: &mut Counters) -> [(&'static str, &mut u64); 14] {
     let Sides { left, right } = &mut counters.sides;
     [
         ("Stations read", &mut left.read),
         ("Stations matched", &mut left.matched),
         ("Stations unmatched", &mut left.unmatched),
+        ("Stations filtered", &mut left.filtered),
         ("Stations rejected", &mut left.rejected),
         ("Stations skipped", &mut left.skipped),
         ("Records read", &mut right.read),
         ("Records matched", &mut right.matched),
         ("Records unmatched", &mut right.unmatched),
+        ("Records filtered", &mut right.filtered),
         ("Records rejected", &mut right.rejected),
         ("Records skipped", &mut right.skipped),
         ("Duplicate station keys", &mut counters.duplicate_keys),

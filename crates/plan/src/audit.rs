@@ -47,9 +47,13 @@ pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
     Ok(total)
 }
 
-/// `fates` are what became of the rows that were neither rejected nor skipped.
+/// `fates` are what became of the rows that were not filtered, rejected or skipped.
 fn check_balance(input: &PlanInput, counts: &RowCounts, fates: &[(&str, u64)]) -> Result<()> {
-    let fates = [fates, &[("rejected", counts.rejected), ("skipped", counts.skipped)]].concat();
+    let mut fates = fates.to_vec();
+    if counts.filtered > 0 {
+        fates.push(("filtered", counts.filtered));
+    }
+    fates.extend([("rejected", counts.rejected), ("skipped", counts.skipped)]);
     let shown: Vec<_> =
         fates.iter().map(|&(name, rows)| format!("{} {name}", grouped(rows))).collect();
     ensure!(

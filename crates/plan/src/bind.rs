@@ -43,6 +43,7 @@ impl<'a> BoundInput<'a> {
     /// A side of `job`.
     pub fn of_job(job: &'a Job, side: Side) -> Result<Self> {
         let mut spec = Self::new(side, &job.layouts[side], &job.key_options)?.spec;
+        spec.filters = &job.filters[side];
         let mut needed = spec.schema.clone();
         if job.output_options.how.shows(side) {
             spec.fills_table = job.output_options.format.is_table();

@@ -1,9 +1,10 @@
 //! A layout in a few words, for the summary and for `explain`.
 
+use mrjoin_formats::filter::Filter;
 use mrjoin_formats::text::dialect::{Dialect, Escape, Shape};
 use mrjoin_formats::text::key::KeyType;
 use mrjoin_formats::text::layout::Layout;
-use mrjoin_rows::strings::excerpt;
+use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::units::counted;
 
 /// How a side was read, in a few words.
@@ -41,8 +42,7 @@ pub fn describe(layout: &Layout) -> String {
 fn describe_key(layout: &Layout) -> String {
     let names = layout.names().unwrap_or_default();
     let part = |(part, column): (usize, usize)| {
-        let name = names.get(column).filter(|name| !name.is_empty());
-        let name = name.map_or(format!("column {}", column + 1), |name| excerpt(&**name));
+        let name = describe_column(&names, column);
         match layout.key_type(part) {
             KeyType::Words => name,
             key_type => format!("{name} as {key_type}"),
@@ -50,4 +50,22 @@ fn describe_key(layout: &Layout) -> String {
     };
     let columns = layout.key_columns().unwrap_or_default().into_iter().enumerate();
     columns.map(part).collect::<Vec<_>>().join(" and ")
+}
+
+/// Each of `filters`, with how its column is read.
+pub fn describe_filters(filters: &[Filter], layout: &Layout) -> Vec<String> {
+    let names = layout.names().unwrap_or_default();
+    let describe = |Filter { column, comparison, value, cell_type }: &Filter| {
+        format!(
+            "{} {comparison} {} as {cell_type}",
+            describe_column(&names, *column),
+            excerpt(&**value)
+        )
+    };
+    filters.iter().map(describe).collect()
+}
+
+fn describe_column(names: &[Text], column: usize) -> String {
+    let name = names.get(column).filter(|name| !name.is_empty());
+    name.map_or(format!("column {}", column + 1), |name| excerpt(&**name))
 }

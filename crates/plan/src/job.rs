@@ -1,7 +1,9 @@
 //! A join with every choice made: what a job file holds.
 
+use mrjoin_formats::filter::Filter;
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::text::layout::Layout;
+use mrjoin_formats::text::select::MAX_COLUMNS;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -18,9 +20,16 @@ pub struct Job {
     pub key_options: KeyOptions,
     #[serde(rename = "shaping")]
     pub output_options: OutputOptions,
+    /// What the rows of each side must meet to take part.
+    #[serde(default, skip_serializing_if = "has_none")]
+    pub filters: Sides<Vec<Filter>>,
     pub max_bad_rows: u64,
     /// Whether rows must come out in byte order of the key.
     pub sorted: bool,
+}
+
+fn has_none(filters: &Sides<Vec<Filter>>) -> bool {
+    filters.left.is_empty() && filters.right.is_empty()
 }
 
 impl Job {
@@ -34,6 +43,7 @@ impl Job {
             layouts,
             key_options,
             output_options,
+            filters: Sides::default(),
             max_bad_rows: 0,
             sorted: false,
         };
@@ -93,6 +103,10 @@ impl Job {
     fn check(&self) -> Result<()> {
         for side in Side::BOTH {
             self.layouts[side].check().context(side)?;
+            ensure!(
+                self.filters[side].iter().all(|it| it.column < MAX_COLUMNS),
+                "a filter names no column of the {side}"
+            );
         }
         self.check_key_sizes(Sides::default())?;
         if let Some(order_by) = &self.key_options.order_by {

@@ -10,6 +10,7 @@
 pub mod audit;
 pub mod bind;
 pub mod columns;
+pub mod condition;
 pub mod describe;
 pub mod hints;
 mod infer;

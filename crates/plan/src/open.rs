@@ -11,7 +11,7 @@ use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::source::{Estimate, Source, are_parts};
 use mrjoin_formats::text::options::LayoutOptions;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::{ErrorKind, Result, ensure};
+use mrjoin_rows::{Context, ErrorKind, Result, ensure};
 use mrjoin_store::{
     Access, InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
 };
@@ -135,6 +135,10 @@ impl Opener<'_> {
         let mut job = Job::new(layouts, key_options, options.resolve(format))?;
         job.max_bad_rows = query.max_bad_rows;
         job.sorted = options.sorted;
+        for condition in &options.conditions {
+            let (side, filter) = condition.bind(&sources).context("--where")?;
+            job.filters[side].push(filter);
+        }
         let tables =
             vec![listings.left.into_table(sources.left), listings.right.into_table(sources.right)];
         Ok((tables, Goal::Join(Box::new(job))))

@@ -1,5 +1,6 @@
 //! A plan: the stages that answer a query, as data that any runner can run.
 
+use mrjoin_formats::filter::Filter;
 use std::fmt;
 
 use mrjoin_engine::memory::{MemoryGrant, table_size};
@@ -71,6 +72,8 @@ pub struct Prepare {
     pub input: usize,
     pub layout: Layout,
     pub key_options: KeyOptions,
+    /// Those of a join that follows. Here a malformed row still has its own file and line.
+    pub filters: Vec<Filter>,
     pub manifest: Manifest,
 }
 

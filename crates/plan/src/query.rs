@@ -12,6 +12,8 @@ use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Result, bail};
 use mrjoin_store::{Access, Codec, Location, locate_with_fallback};
 
+use crate::condition::Condition;
+
 /// What to make of which tables. It says nothing of where or how that is done.
 #[derive(Clone, Debug)]
 pub struct Query {
@@ -46,6 +48,8 @@ pub struct Input {
 pub struct JoinOptions {
     /// Which rows to keep.
     pub kind: JoinKind,
+    /// What the rows of the inputs must meet, all of it, before they are joined.
+    pub conditions: Vec<Condition>,
     /// By default, the extension of the output; else CSV if an input has column names; else text.
     pub format: Option<OutputFormat>,
     /// In text output, what stands between the two sides. By default, a TAB.

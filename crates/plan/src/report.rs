@@ -8,7 +8,7 @@ use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::units::{counted, grouped};
 use serde_json::{Value, json};
 
-use crate::describe::describe;
+use crate::describe::{describe, describe_filters};
 use crate::plan::{Operator, Plan, Strategy};
 use crate::stage::StageStats;
 
@@ -38,6 +38,8 @@ pub struct InputReport {
     pub counts: RowCounts,
     /// False if no one could count its matches, as when every task had a copy of it.
     pub knows_matches: bool,
+    /// The conditions that its rows had to meet, in words.
+    pub filters: Vec<String>,
 }
 
 /// What is particular to the report of one operation.
@@ -71,6 +73,9 @@ impl Report {
             name: plan.inputs[input].name.clone(),
             layout: describe(stage.layout(side)),
             counts: counters.sides[side],
+            filters: stage.join().map_or(Vec::new(), |join| {
+                describe_filters(&join.job.filters[side], stage.layout(side))
+            }),
             knows_matches: stage.method().is_some_and(|method| method.copied_side() != Some(side)),
         };
         let outcome = match &stage.operator {
@@ -101,6 +106,9 @@ impl Report {
             named.push(("matched", knows_matches.then_some(counts.matched)));
             named.push(("unmatched", knows_matches.then_some(counts.unmatched)));
         }
+        if self.inputs.iter().any(|input| !input.filters.is_empty()) {
+            named.push(("filtered", Some(counts.filtered)));
+        }
         named.extend([("rejected", Some(counts.rejected)), ("skipped", Some(counts.skipped))]);
         named
     }
@@ -130,8 +138,9 @@ impl Report {
             format!("{} {name}", count.map_or("unknown".to_owned(), grouped))
         };
         let counts: Vec<_> = self.counts(input).into_iter().map(show).collect();
-        let InputReport { name, layout, .. } = &self.inputs[input];
-        writeln!(f, "{title} {} ({name}: {layout})", counts.join(", "))
+        let InputReport { name, layout, filters, .. } = &self.inputs[input];
+        let filters: String = filters.iter().map(|filter| format!("; where {filter}")).collect();
+        writeln!(f, "{title} {} ({name}: {layout}{filters})", counts.join(", "))
     }
 }
 

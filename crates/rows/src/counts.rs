@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-/// Every row that is read ends in exactly one of the other four counts.
+/// Every row that is read ends in exactly one of the other five counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RowCounts {
     /// All rows, titles and headers included.
@@ -11,6 +11,8 @@ pub struct RowCounts {
     pub matched: u64,
     /// Rows that have none.
     pub unmatched: u64,
+    /// Rows that a condition dropped before the join.
+    pub filtered: u64,
     /// Malformed rows that were set aside.
     pub rejected: u64,
     /// Titles, headers, comments and blank rows.
@@ -22,6 +24,7 @@ impl RowCounts {
     /// A row that was lost between them is then read and nothing else, which an audit finds.
     pub fn continue_from(&mut self, first: Self) {
         self.read = first.read;
+        self.filtered += first.filtered;
         self.rejected += first.rejected;
         self.skipped += first.skipped;
     }
@@ -31,7 +34,7 @@ impl RowCounts {
         self.skipped += rows;
     }
 
-    /// Whether any row reached the join.
+    /// Whether any row was data.
     pub fn has_data(self) -> bool {
         self.read > self.skipped + self.rejected
     }
@@ -42,6 +45,7 @@ impl AddAssign for RowCounts {
         self.read += other.read;
         self.matched += other.matched;
         self.unmatched += other.unmatched;
+        self.filtered += other.filtered;
         self.rejected += other.rejected;
         self.skipped += other.skipped;
     }

@@ -1,5 +1,7 @@
 //! The flags of `mrjoin join`, `explain`, `job` and `prepare`.
 
+use crate::Condition;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -40,6 +42,10 @@ pub struct JobFlags {
     pub records: OsString,
     #[command(flatten)]
     pub output_options: OutputFlags,
+    /// Keep only an input's rows with COL =, !=, <, <=, > or >= VALUE; left.COL or right.COL where both have it; may be repeated
+    #[arg(long = "where", value_name = "'COL OP VALUE'", help_heading = "Join")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(|flag| Condition::parse(flag.as_encoded_bytes())))]
+    pub conditions: Vec<Condition>,
     /// Write rows in byte order of the key, within each part where there are parts
     #[arg(long, help_heading = "Join")]
     pub sorted: bool,
@@ -87,6 +93,9 @@ pub struct RunFlags {
     /// Write the counters to this file as JSON
     #[arg(long, value_name = "PATH")]
     pub stats: Option<PathBuf>,
+    /// Print no summary or progress
+    #[arg(short, long)]
+    pub quiet: bool,
     #[command(flatten)]
     pub resources: ResourceFlags,
 }
@@ -95,7 +104,11 @@ impl JobFlags {
     pub fn query(&self) -> Query {
         let input =
             |path: &OsString, side| Input { path: path.clone(), layout: self.layout.options(side) };
-        let options = JoinOptions { sorted: self.sorted, ..self.output_options.options() };
+        let options = JoinOptions {
+            sorted: self.sorted,
+            conditions: self.conditions.clone(),
+            ..self.output_options.options()
+        };
         Query {
             key_options: self.key_options.options(),
             max_bad_rows: self.rejects.max_bad_rows.unwrap_or(0),
@@ -116,6 +129,7 @@ impl JoinFlags {
 
 #[derive(Args)]
 #[command(mut_arg("order_by", |flag| flag.hide(true)))]
+#[command(mut_arg("nulls_equal", |flag| flag.hide(true)))]
 #[command(mut_arg("reducers", |flag| flag.visible_alias("partitions").help(format!(
     "The number of parts, which both sides of a merge must share [default: {DEFAULT_PARTITIONS}]"
 ))))]

@@ -76,12 +76,13 @@ pub fn run() -> Result<Vec<String>> {
             let output = flags
                 .run
                 .output(flags.output.as_deref().unwrap_or("-".as_ref()), &flags.job.rejects);
-            run_query(&flags.job.query(), output, flags.options())
+            run_query(&flags.job.query(), output, flags.options(), flags.run.quiet)
         }
         Command::Prepare(flags) => run_query(
             &flags.query(),
             flags.run.output(&flags.output, &flags.rejects),
             flags.run.options(),
+            flags.run.quiet,
         ),
         Command::Explain(flags) => print(
             crate::explain(&flags.job.query(), flags.output.as_deref(), &flags.options())?
@@ -100,7 +101,10 @@ pub fn run() -> Result<Vec<String>> {
     Ok(Vec::new())
 }
 
-fn run_query(query: &Query, output: Output, mut options: Options) -> Result<()> {
+fn run_query(query: &Query, output: Output, mut options: Options, is_quiet: bool) -> Result<()> {
+    if is_quiet {
+        return crate::run(query, output, &options).map(drop);
+    }
     let writes_stdout = matches!(&output.rows, Target::Path(path) if path == "-");
     let view = ProgressView::new(options.runner, writes_stdout);
     options.on_progress = Some(Arc::new(move |progress| view.show(progress)));

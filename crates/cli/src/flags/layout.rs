@@ -58,7 +58,7 @@ fn definitions(side: Option<Side>) -> Vec<Arg> {
         _ => Err(r"give '\' or none"),
     };
     vec![
-        flag("key", "The key: numbers from 1, ranges (2-4, 2-) or header names [default: a first column that both headers name, or 1]")
+        flag("key", "The key: numbers from 1, ranges (2-4, 2-) or header names; LEFT=RIGHT where the sides differ [default: a first column that both headers name, or 1]")
             .visible_aliases(side.is_none().then_some("on"))
             .value_name("COLS")
             .value_parser(selector()),
@@ -157,9 +157,12 @@ fn read(matches: &ArgMatches, side: Option<Side>, shared: LayoutOptions) -> Layo
 impl<const SIDED: bool> FromArgMatches for LayoutFlags<SIDED> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let shared = read(matches, None, LayoutOptions::default());
-        Ok(Self(Sides::new(|side| {
-            if SIDED { read(matches, Some(side), shared.clone()) } else { shared.clone() }
-        })))
+        let sides = Sides::new(|side| {
+            let key = shared.key.as_ref().map(|key| key.for_side(side));
+            let shared = LayoutOptions { key, ..shared.clone() };
+            if SIDED { read(matches, Some(side), shared) } else { shared }
+        });
+        Ok(Self(sides))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

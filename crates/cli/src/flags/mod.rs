@@ -53,6 +53,9 @@ pub struct KeyFlags {
     /// Match 00042 with 42; the output has the station's spelling
     #[arg(long)]
     ignore_leading_zeros: bool,
+    /// Match missing keys with each other
+    #[arg(long)]
+    nulls_equal: bool,
     /// Sort each key's records by one of their columns (n: as numbers, r: reversed)
     #[arg(long, value_name = "COL[:n][:r]")]
     order_by: Option<OsString>,
@@ -63,6 +66,7 @@ impl KeyFlags {
         KeyOptions {
             ignore_case: self.ignore_case,
             ignore_leading_zeros: self.ignore_leading_zeros,
+            nulls_equal: self.nulls_equal,
             order_by: self.order_by.as_ref().map(|flag| OrderBy::parse(flag.as_encoded_bytes())),
         }
     }
@@ -95,7 +99,7 @@ impl OutputFlags {
             format: self.format,
             value_separator: text(&self.value_separator),
             fill: text(&self.fill),
-            sorted: false,
+            ..JoinOptions::default()
         }
     }
 }

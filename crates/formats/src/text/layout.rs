@@ -125,7 +125,7 @@ impl Layout {
         self.key_types.iter().any(KeyType::is_by_value)
     }
 
-    pub(crate) fn resolve(&self, selector: &Selector) -> Result<Vec<Range<usize>>> {
+    pub fn resolve(&self, selector: &Selector) -> Result<Vec<Range<usize>>> {
         let names = self.names();
         let ranges = selector.resolve(names.as_deref().unwrap_or_default())?;
         let count = ranges.iter().map(|range| self.close(range).len()).sum::<usize>();

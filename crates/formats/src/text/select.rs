@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use mrjoin_rows::schema::OPEN;
+use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt, printable};
 use mrjoin_rows::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,15 @@ impl Selector {
             "give column numbers from 1, ranges such as 2-4, or header names"
         );
         Ok(selector)
+    }
+
+    /// One side's half of a key whose items may be `LEFT=RIGHT`.
+    pub fn for_side(&self, side: Side) -> Self {
+        let half = |item: &'_ [u8]| match item.split_once_str("=") {
+            Some((left, right)) => Sides { left, right }[side].to_vec(),
+            None => item.to_vec(),
+        };
+        Self(Text::from(&bstr::join(",", self.0.split_str(",").map(half))))
     }
 
     fn items(&self) -> impl Iterator<Item = &[u8]> {

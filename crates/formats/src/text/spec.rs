@@ -10,6 +10,7 @@ use super::dialect::Dialect;
 use super::fields::Splitter;
 use super::layout::Layout;
 use super::output::CellEncoding;
+use crate::filter::Filter;
 use crate::options::KeyOptions;
 
 /// Describes a scan's batches: each row's key and order come from the `schema`'s columns, and
@@ -23,6 +24,8 @@ pub struct ScanSpec<'a> {
     /// How keys are folded. Its `order_by` is not used: `schema` has that.
     pub key_options: &'a KeyOptions,
     pub schema: Schema,
+    /// What a row must meet. A mapper has seen to that for shuffled rows.
+    pub filters: &'a [Filter],
     pub source: RowSource,
     pub label: Label,
     pub payload: Payload,
@@ -83,6 +86,7 @@ impl<'a> ScanSpec<'a> {
             layout,
             key_options,
             schema: layout.schema()?,
+            filters: &[],
             source: RowSource::File,
             label: Label::Key,
             payload: Payload::Row,

@@ -223,6 +223,7 @@ impl Agreement {
         for (flag, agrees) in [
             ("--ignore-case", theirs.ignore_case == wanted.ignore_case),
             ("--ignore-leading-zeros", theirs.ignore_leading_zeros == wanted.ignore_leading_zeros),
+            ("--nulls-equal", theirs.nulls_equal == wanted.nulls_equal),
         ] {
             ensure!(
                 agrees,

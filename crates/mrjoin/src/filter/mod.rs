@@ -48,6 +48,8 @@ pub use mrjoin_mapreduce::mapper::DEFAULT_BUCKETS;
 pub use mrjoin_plan::plan::MAX_BUCKETS;
 pub use mrjoin_store::stdio::{Stdout, close_stdout};
 
+const NEEDS_JOB_FILE: &str = "conditions reach the mappers only through a job file";
+
 /// Turns the rows of `side` into shuffle lines, packed into `buckets` if there is such a number.
 pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<Vec<String>> {
     let filter = Filter::new(options.job_file.as_deref(), &options.limits)?;
@@ -77,6 +79,7 @@ pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<V
 
 /// Joins the records on stdin with the `stations` at a local path, with no shuffle.
 pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> Result<Vec<String>> {
+    ensure!(join.conditions.is_empty(), NEEDS_JOB_FILE);
     let filter = Filter::new(options.job_file.as_deref(), &options.limits)?;
     let (stdin, location) = (Stdin::open()?, Location::local(stations));
     ensure!(
@@ -137,6 +140,7 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
 
 /// Joins the sorted lines of both mappers. A `job_file` takes the place of `join`.
 pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> Result<Vec<String>> {
+    ensure!(join.conditions.is_empty(), NEEDS_JOB_FILE);
     let filter = Filter::new(job_file, limits)?;
     let job = filter.job.as_ref();
     let output_options =

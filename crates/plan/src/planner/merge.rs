@@ -125,7 +125,8 @@ fn possible_hashes(job: &Job, side: Side, table: &Table) -> Result<Vec<KeyHash>>
     {
         return Ok(Vec::new());
     }
-    let spec = ScanSpec::whole_rows(side, &job.layouts[side], &job.key_options)?;
+    let key_options = job.key_options.for_parts();
+    let spec = ScanSpec::whole_rows(side, &job.layouts[side], &key_options)?;
     let mut hashes = vec![KeyHash::KeyField, KeyHash::Text];
     for (index, part) in parts.iter().enumerate().take(SAMPLED_PARTS) {
         let mut last = Vec::new();

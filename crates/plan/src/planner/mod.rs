@@ -48,7 +48,8 @@ pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Resul
         if let Method::Merge { partitions, .. } = method
             && needs_preparing[side]
         {
-            let prepare = prepare(query, inputs[side], &job.key_options, partitions)?;
+            let mut prepare = prepare(query, inputs[side], &job.key_options, partitions)?;
+            prepare.filters.clone_from(&job.filters[side]);
             let format = InputFormat::Prepared(Box::new(prepare.manifest.clone()));
             inputs[side] = plan.inputs.len();
             plan.inputs.push(PlanInput { format, ..tables[side].input.clone() });
@@ -96,10 +97,16 @@ fn prepare(
 ) -> Result<Prepare> {
     let table = &query.tables[input];
     let layout = table.source.layout.clone();
-    let key_options = KeyOptions { order_by: None, ..key_options.clone() };
+    let key_options = key_options.for_parts();
     let manifest = Manifest::new(&layout, &key_options, partitions, table.input.bytes())?;
     // The parts hold whole rows, whichever columns a join takes from them.
-    Ok(Prepare { input, layout: Layout { columns: None, ..layout }, key_options, manifest })
+    Ok(Prepare {
+        input,
+        layout: Layout { columns: None, ..layout },
+        key_options,
+        filters: Vec::new(),
+        manifest,
+    })
 }
 
 fn prepare_stage(

@@ -53,9 +53,11 @@ pub(super) fn run(
         context,
     };
     let (is_ordered, sort_resources) = (join.job.is_ordered(), &with_memory(context, memory.sort));
-    let is_one_part = parts.left.len() == 1 && sink.parts().is_none();
+    // Keys with a missing value are stored first, but if they match they sort among the others.
+    let comes_in_order =
+        parts.left.len() == 1 && sink.parts().is_none() && !join.job.key_options.nulls_equal;
     let stats = match sort_spec(is_ordered, sink, output_bytes(plan, join)) {
-        Some(sort) if !is_one_part => SortSpec { sample: share.sample, ..sort }.arrange(
+        Some(sort) if !comes_in_order => SortSpec { sample: share.sample, ..sort }.arrange(
             sort_resources,
             |sorter| merger.merge_all(parts, first, &mut |table, rows| table.probe(rows, sorter)),
             sink,
@@ -115,7 +117,8 @@ impl<'c> Merger<'_, 'c> {
                 let layout = Layout { columns: None, ..job.layouts[side].clone() };
                 let mut context = self.context.clone();
                 context.resources.threads = 1;
-                let spec = ScanSpec::whole_rows(side, &layout, &job.key_options)?;
+                let key_options = job.key_options.for_parts();
+                let spec = ScanSpec::whole_rows(side, &layout, &key_options)?;
                 PartLines::Scanned(
                     format.get().scan(vec![part], spec, &context)?.remove(0),
                     io::Cursor::default(),

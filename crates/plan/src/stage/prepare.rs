@@ -30,6 +30,7 @@ pub(super) fn run(
 ) -> Result<StageStats> {
     let (input, resources) = (&plan.inputs[prepare.input], &with_memory(context, memory.sort));
     let spec = ScanSpec::whole_rows(Prepare::SIDE, &prepare.layout, &prepare.key_options)?;
+    let spec = ScanSpec { filters: &prepare.filters, ..spec };
     let rows = input.format.get().scan(
         share.splits.remove(&prepare.input).unwrap_or_default(),
         spec,

@@ -22,6 +22,8 @@ pub enum Fault {
     },
     NotANumber(usize),
     NotADate,
+    /// A filter needs this column to be "a number" or "a date".
+    Incomparable(usize, &'static str),
     Flawed(Flaw),
     /// This and the next two: the row contradicts something that was guessed from the sample.
     MayBeQuoted,
@@ -82,6 +84,10 @@ impl Fault {
             Self::NotADate => (
                 "the key is not a date as the others are".to_owned(),
                 "check --date-format, or give a missing value to --null",
+            ),
+            Self::Incomparable(column, wanted) => (
+                format!("column {} is not {wanted}, as the value of --where is", column + 1),
+                "put that value in quotes to compare as text, or give a missing value to --null",
             ),
             Self::Flawed(Flaw::TextAfterQuote) => (
                 "a cell has text after its closing quote".to_owned(),

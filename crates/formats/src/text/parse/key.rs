@@ -2,7 +2,7 @@
 //!
 //! A label is its part without quotes or padding, and a key is the one spelling of that. The parts
 //! of a composite key are joined by commas, and quoted where they could run together. A key with a
-//! missing part is empty: it matches nothing.
+//! missing part is empty, and so matches nothing, unless missing values are equal.
 
 use mrjoin_rows::batch::Row;
 use mrjoin_rows::bytes::{Buffer, NonAscii, Piece, Span};
@@ -19,6 +19,9 @@ use crate::text::key::{KeyType, case_folded, normal};
 use crate::text::layout::Layout;
 use crate::text::output::push_quoted;
 use crate::text::spec::{Label, ScanSpec};
+
+/// The key of a missing value that is to match others. No other key is a space, as keys are trimmed.
+const NULL_KEY: u8 = b' ';
 
 pub struct KeyMaker {
     columns: Vec<usize>,
@@ -178,6 +181,13 @@ impl KeyMaker {
                 out.push_byte(b',');
             }
             push_part(part, is_composite, out);
+        }
+        if is_null && self.options.nulls_equal {
+            // A key of several parts has its commas, and so is not empty.
+            if !is_composite {
+                out.push_byte(NULL_KEY);
+            }
+            (is_null, is_plain) = (false, false);
         }
         let spelled = out.since(start);
         let key = if is_null { Span::new(start, start) } else { spelled };

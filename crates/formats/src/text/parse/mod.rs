@@ -5,13 +5,16 @@
 //! right for it, and leaves the rows that this loop cannot take to the general one.
 
 mod fault;
+mod filter;
 mod key;
 mod order;
 mod plain;
 mod plain_keys;
+mod sortable;
 mod validator;
 mod value;
 
+use self::filter::CellTest;
 use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row};
 use mrjoin_rows::bytes::{Buffer, Piece, Span};
 use mrjoin_rows::counts::RowCounts;
@@ -54,6 +57,7 @@ pub struct Parser {
     key: KeyMaker,
     value: ValueMaker,
     order: Option<OrderMaker>,
+    tests: Vec<CellTest>,
     marks: Marks,
     fields: Vec<Span>,
     /// The batch that is being made.
@@ -72,6 +76,7 @@ impl Parser {
         let splitter = spec.splitter()?;
         let key = KeyMaker::new(spec, splitter.clone());
         let validator = Validator::new(spec);
+        let filters = if spec.is_shuffled() { &[] } else { spec.filters };
         Ok(Self {
             side: spec.side,
             key_place: key.place(spec.layout),
@@ -80,6 +85,10 @@ impl Parser {
             key,
             value: ValueMaker::new(spec, splitter.clone()),
             order: OrderMaker::new(spec),
+            tests: filters
+                .iter()
+                .map(|filter| CellTest::new(filter, spec.layout))
+                .collect::<Result<_>>()?,
             splitter,
             marks: Marks::default(),
             fields: Vec::new(),
@@ -149,8 +158,17 @@ impl Parser {
                 }
                 _ => upcoming = self.take_any(block, marks, first, &mut rows, &kernel)?,
             }
+            let first_bad = self.bad_rows.len();
+            if !self.tests.is_empty() {
+                self.apply_filters(base, marks);
+            }
             if self.order.is_some() {
                 self.add_orders(base, marks);
+            }
+            // This batch's rows with other faults were listed first. Restore the order of the file.
+            if self.bad_rows.len() > first_bad {
+                let batch_start = first_bad.saturating_sub(BATCH_ROWS);
+                self.bad_rows[batch_start..].sort_by_key(|row| row.span.start());
             }
             // With no malformed row allowed, fail before any later row reaches the output.
             if rejects.limit() == 0 {
@@ -181,8 +199,10 @@ impl Parser {
             if columns.len() > 1 && keys_may_be_special {
                 return Kernel::General;
             }
-            // An order is read from the whole row, which the value must be until then.
-            value_follows_key = self.order.is_none() && self.value.is_row_from(columns.end);
+            // Orders and filters read the whole row, which the value must be until then.
+            value_follows_key = self.order.is_none()
+                && self.tests.is_empty()
+                && self.value.is_row_from(columns.end);
         }
         Kernel::Plain(PlainKernel {
             key_place,
@@ -246,11 +266,43 @@ impl Parser {
         Ok(())
     }
 
+    /// Drops the rows that were taken but do not meet every filter.
+    #[inline(never)]
+    fn apply_filters(&mut self, base: &[u8], marks: &Marks) {
+        let needed = self.tests.iter().map(|test| test.column + 1).max().unwrap_or(0);
+        for index in 0..std::mem::take(&mut self.taken) {
+            let row = self.rows[index];
+            self.splitter.split(base, marks, row.value, needed, &mut self.fields);
+            match self.meets_filters(base, needed) {
+                Ok(true) => {
+                    self.rows[self.taken] = row;
+                    self.taken += 1;
+                }
+                Ok(false) => {
+                    self.counts.read += 1;
+                    self.counts.filtered += 1;
+                }
+                Err(fault) => self.reject(row.value, fault),
+            }
+        }
+    }
+
+    /// Every filter is tried, so that their order does not decide which rows are malformed.
+    fn meets_filters(&mut self, base: &[u8], needed: usize) -> Result<bool, Fault> {
+        if self.fields.len() < needed {
+            return Err(Fault::MissingColumn { needed, found: self.fields.len() });
+        }
+        let mut is_kept = true;
+        for test in &mut self.tests {
+            is_kept &= test.keeps(&self.splitter.value(self.fields[test.column].of(base)))?;
+        }
+        Ok(is_kept)
+    }
+
     /// Gives each row that was taken its order, or rejects it.
     #[inline(never)]
     fn add_orders(&mut self, base: &[u8], marks: &Marks) {
         let Some(maker) = self.order.take() else { return };
-        let first_bad = self.bad_rows.len();
         for index in 0..std::mem::take(&mut self.taken) {
             let row = self.rows[index];
             self.splitter.split(base, marks, row.value, maker.column + 1, &mut self.fields);
@@ -266,11 +318,6 @@ impl Parser {
             };
             self.rows[self.taken] = Row { order, ..row };
             self.taken += 1;
-        }
-        // This batch's rows with other faults were listed first. Restore the order of the file.
-        if self.bad_rows.len() > first_bad {
-            let batch_start = first_bad.saturating_sub(BATCH_ROWS);
-            self.bad_rows[batch_start..].sort_by_key(|row| row.span.start());
         }
         self.order = Some(maker);
     }
