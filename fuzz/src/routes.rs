@@ -143,7 +143,7 @@ impl<'a> Join<'a> {
         let output_options = self.job.output_options.clone();
         let mut output = Output::default();
         let reducer = Reducer { job: has_job.then_some(&self.job), output_options, is_task: false };
-        counters += reducer.run(&lines[..], &mut output, resources)?;
+        counters += reducer.run(&lines[..], &mut output, resources)?.counters;
         Ok((output, counters))
     }
 }

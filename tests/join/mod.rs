@@ -1,6 +1,7 @@
 //! The four binaries as a user runs them, on one machine.
 
 mod bad_input;
+mod checks;
 mod conditions;
 mod example;
 mod faults;

@@ -102,6 +102,6 @@ pub fn through_lines(
         is_task: false,
     };
     let mut output = Vec::new();
-    counters += reducer.run(&lines.concat()[..], &mut output, resources)?;
+    counters += reducer.run(&lines.concat()[..], &mut output, resources)?.counters;
     Ok((output, counters))
 }

@@ -9,6 +9,7 @@ use mrjoin_rows::side::{Side, Sides};
 const SAMPLED_KEYS: usize = 2000;
 /// How many are kept when the samples of many threads, or many joins, are put together.
 const MOST_KEYS: usize = 2 * SAMPLED_KEYS;
+const REPEATED_KEYS: usize = 3;
 const MAX_SAMPLED_KEY_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,11 +37,13 @@ impl AddAssign for Counters {
 }
 
 /// What a join found, beside its rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct JoinStats {
     pub counters: Counters,
     /// Some keys that matched nothing.
     pub unmatched_keys: Sides<Vec<Vec<u8>>>,
+    /// A few of the keys that [`Counters::duplicate_keys`] counts.
+    pub repeated_keys: Vec<Vec<u8>>,
 }
 
 impl JoinStats {
@@ -50,6 +53,20 @@ impl JoinStats {
         for side in Side::BOTH {
             self.unmatched_keys[side].append(&mut other.unmatched_keys[side]);
             self.unmatched_keys[side].truncate(MOST_KEYS);
+        }
+        self.note_repeated(other.repeated_keys.iter().map(Vec::as_slice));
+    }
+
+    /// Takes as many of `keys` as there is room for.
+    pub(crate) fn note_repeated<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) {
+        for key in keys {
+            if self.repeated_keys.len() == REPEATED_KEYS {
+                return;
+            }
+            let key = &key[..key.len().min(MAX_SAMPLED_KEY_BYTES)];
+            if !self.repeated_keys.iter().any(|known| known == key) {
+                self.repeated_keys.push(key.to_vec());
+            }
         }
     }
 

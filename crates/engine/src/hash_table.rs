@@ -295,6 +295,11 @@ impl HashTable {
         (RowRef::of(&Batch { keys: bytes, values: bytes, rows: &[] }, &row), at + row.value.end())
     }
 
+    /// The keys of the first rows that share their key with another row.
+    pub fn repeated_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.links.iter().take(BATCH_ROWS).map(|link| self.row(link.row).key.bytes())
+    }
+
     /// Where each row is, in the order they came.
     pub(crate) fn offsets(&self) -> impl Iterator<Item = usize> {
         let within = |at: usize| (at < self.len).then_some(at);

@@ -36,6 +36,9 @@ pub fn join(
         build_rows += 1;
         matcher.finish_row(build, RowRef::of(batch, row), any_match, out)
     })?;
-    matcher.count_duplicate_keys(u64::from(build_rows > 1 && !key.is_empty()));
+    matcher.count_duplicate_keys(
+        u64::from(build_rows > 1 && !key.is_empty()),
+        std::iter::once(key.bytes()),
+    );
     Ok(())
 }

@@ -298,7 +298,10 @@ impl<'a> Matcher<'a> {
         let is_excepted = |key: Piece| except.is_some_and(|except| except.equals(key));
         let excepted_duplicates =
             except.and_then(|key| table.find(key)).is_some_and(Slot::has_several);
-        self.count_duplicate_keys(table.duplicate_keys - u64::from(excepted_duplicates));
+        self.count_duplicate_keys(
+            table.duplicate_keys - u64::from(excepted_duplicates),
+            table.repeated_keys(),
+        );
         // Rows are visited only while they may have to be written, left out or sampled. `matched`
         // and `rows` count those not yet visited, which are added up in one step at the end.
         let (mut matched, mut rows) = (table.matched_count(), table.rows as u64);
@@ -318,9 +321,10 @@ impl<'a> Matcher<'a> {
     }
 
     /// Only the left side's duplicates are reported, and they are seen only if it is the build side.
-    pub fn count_duplicate_keys(&mut self, keys: u64) {
-        if self.build == Side::Left {
-            self.stats.counters.duplicate_keys += keys;
+    pub fn count_duplicate_keys<'k>(&mut self, count: u64, keys: impl Iterator<Item = &'k [u8]>) {
+        if self.build == Side::Left && count > 0 {
+            self.stats.counters.duplicate_keys += count;
+            self.stats.note_repeated(keys);
         }
     }
 }

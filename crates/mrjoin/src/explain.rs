@@ -6,16 +6,17 @@ use std::{env, fmt};
 use mrjoin_formats::text::select::list;
 use mrjoin_mapreduce::jobs::script;
 use mrjoin_mapreduce::wire::packed_partition_of;
+use mrjoin_plan::checks::Checks;
 use mrjoin_plan::describe::describe;
 use mrjoin_plan::open::{Goal, OpenQuery, Table};
 use mrjoin_plan::plan::{Join, Method, Plan, Strategy};
-use mrjoin_plan::query::{Query, Runner};
+use mrjoin_plan::query::{Operation, Query, Runner};
 use mrjoin_plan::skew::Skew;
 use mrjoin_rows::partition::partition_of;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::{counted, size};
-use mrjoin_rows::{Result, bail};
+use mrjoin_rows::{Result, bail, ensure};
 use mrjoin_store::Access;
 
 use crate::options::Options;
@@ -91,8 +92,11 @@ pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Resu
 
 /// The job file of a join, which carries its options and both layouts to the [filters](crate::filter).
 pub fn job_file(query: &Query) -> Result<String> {
+    if let Operation::Join(_, options) = &query.operation {
+        ensure!(options.checks == Checks::default(), Usage: "a job file cannot carry checks, as no one process sees all rows");
+    }
     match OpenQuery::new(query, None, Runner::Local, &env::temp_dir())?.goal {
-        Goal::Join(job) => Ok(job.to_json()),
+        Goal::Join(job, _) => Ok(job.to_json()),
         Goal::Prepare { .. } => bail!(Usage: "only a join has a job file"),
     }
 }
@@ -100,7 +104,7 @@ pub fn job_file(query: &Query) -> Result<String> {
 fn explain_stages(plan: &Plan, runner: Runner) -> Vec<String> {
     let mut lines = Vec::new();
     for stage in &plan.stages {
-        lines.push(match stage.join() {
+        lines.push(match stage.join().filter(|_| !stage.is_check()) {
             Some(Join { job, method, .. }) => format!(
                 "Strategy: {}, with the {runner} runner ({} join)",
                 method.strategy(),

@@ -44,6 +44,7 @@ pub use explain::{Explanation, explain, job_file};
 pub use mrjoin_formats::filter::Comparison;
 pub use mrjoin_formats::options::{KeyOptions, OrderBy, OutputFormat};
 pub use mrjoin_mapreduce::jobs::Io;
+pub use mrjoin_plan::checks::{Checks, RowLimit};
 pub use mrjoin_plan::condition::Condition;
 pub use mrjoin_plan::plan::Strategy;
 pub use mrjoin_plan::planner::DEFAULT_PARTITIONS;

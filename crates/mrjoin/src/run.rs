@@ -1,5 +1,6 @@
 //! Runs a query from its first byte to the commit of its outputs.
 
+use std::io::{self, Seek};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -18,12 +19,12 @@ use mrjoin_plan::progress::Progress;
 use mrjoin_plan::query::{Operation, Query};
 use mrjoin_plan::report::Report;
 use mrjoin_plan::stage::StageStats;
-use mrjoin_rows::Result;
 use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::{Context, Result};
 use mrjoin_store::{Access, Codec, OutputDir, codec_of_parts, part_name};
 
 use crate::options::Options;
-use crate::outputs::{Output, Outputs, Place, Rows};
+use crate::outputs::{Output, Outputs, Place};
 use crate::planned::Planned;
 
 /// How often the local runner reports its progress.
@@ -42,6 +43,12 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
     let heads: Vec<_> = tables.iter().map(|table| table.source.head().to_vec()).collect();
     let tell = |progress: Progress| options.on_progress.iter().for_each(|tell| tell(progress));
 
+    // Unmatched rows are counted only at the end, and a stream cannot take back what it was given.
+    let must_wait = submission.is_none() && location.is_none() && plan.last().shows_keys();
+    let waiting = must_wait.then(|| tempfile::tempfile_in(&resources.temp_dir)).transpose();
+    let mut waiting = waiting
+        .context("cannot keep the rows until they are checked; choose another --temp-dir")?;
+
     let mut notes = Vec::new();
     let (stats, finished) = if let Some(submission) = &submission {
         drop(tables);
@@ -50,12 +57,13 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
         (stats, Some(finished))
     } else {
         let (rows, rejects) = outputs.writers()?;
+        let place = waiting.as_mut().map_or(rows.place(), |file| Place::Stream(file));
         let rejects = Rejects::new(plan.max_bad_rows, rejects);
         let context = ScanContext { resources, rejects: &rejects, bytes_read };
         let total = files.iter().map(|file| file.size).sum();
         let tick =
             || tell(Progress::Read { bytes: context.bytes_read.load(Ordering::Relaxed), total });
-        let stats = ticking(&tick, || write_locally(&plan, tables, rows, options, &context));
+        let stats = ticking(&tick, || write_locally(&plan, tables, place, options, &context));
         notes.extend(rejects.first().map(|first| format!("note: the first rejected row: {first}")));
         (snapshot.check_after(stats)?, None)
     };
@@ -69,6 +77,11 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
         notes.extend(hints(job, heads, &total.join)?);
     }
     let report = Report::new(&plan, &total, notes);
+    if let (Some(mut rows), Place::Stream(stream)) = (waiting, outputs.rows.place()) {
+        rows.rewind()
+            .and_then(|()| io::copy(&mut rows, stream))
+            .context("cannot write the output")?;
+    }
     if let Some(finished) = finished {
         deliver(&finished, &plan, &report, &mut outputs)?;
     }
@@ -92,12 +105,12 @@ fn has_key_types(query: &Query) -> bool {
 fn write_locally(
     plan: &Plan,
     tables: Vec<Table>,
-    rows: &mut Rows,
+    place: Place,
     options: &Options,
     context: &ScanContext,
 ) -> Result<Vec<StageStats>> {
     let header = plan.last().header()?;
-    let directory = match rows.place() {
+    let directory = match place {
         Place::Stream(stream) => {
             return run_locally(plan, tables, &mut StreamSink::whole(stream, &header), context);
         }
@@ -105,9 +118,7 @@ fn write_locally(
     };
     let (parts, codec) = match &plan.last().operator {
         Operator::Prepare(prepare) => (prepare.manifest.partitions, Codec::Gzip),
-        Operator::Join(_) => {
-            (options.reducers.map_or(1, usize::from), codec_of_parts(directory.destination()))
-        }
+        _ => (options.reducers.map_or(1, usize::from), codec_of_parts(directory.destination())),
     };
     let create = |part| directory.create_file(&(part_name(part) + codec.extension()));
     run_locally(plan, tables, &mut PartsSink::new(parts, &header, create), context)

@@ -1,11 +1,21 @@
 //! The counts that must add up before an output is committed, whichever runner made it.
 
 use mrjoin_rows::counts::RowCounts;
+use mrjoin_rows::side::Side;
 use mrjoin_rows::units::grouped;
 use mrjoin_rows::{Context, Result, ensure};
 
-use crate::plan::{Plan, PlanInput, Prepare};
+use crate::checks::{check_unique, check_unmatched};
+use crate::plan::{Operator, Plan, PlanInput, Prepare, Stage};
 use crate::stage::StageStats;
+
+/// Fails if `stage` has found what keeps the later stages from running.
+pub fn audit_stage(plan: &Plan, stage: &Stage, stats: &StageStats) -> Result<()> {
+    let Operator::CheckUnique(side, join) = &stage.operator else { return Ok(()) };
+    let (input, counts) = (&plan.inputs[join.inputs.left], &stats.join.counters.sides.left);
+    check_balance(input, counts, &[("checked", counts.unmatched)])?;
+    check_unique(*side, &input.name, &stats.join)
+}
 
 /// Checks what each stage of `plan` found, and returns the totals of the whole plan.
 pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
@@ -44,6 +54,13 @@ pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
         rejected <= limit,
         "the tasks found {rejected} malformed rows, more than --max-bad-rows {limit}"
     );
+    if let Some(join) = plan.last().join() {
+        for side in Side::BOTH {
+            if let Some(limit) = join.max_unmatched[side] {
+                check_unmatched(side, &plan.inputs[join.inputs[side]].name, limit, &total.join)?;
+            }
+        }
+    }
     Ok(total)
 }
 

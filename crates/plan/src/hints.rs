@@ -12,10 +12,10 @@ use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Result, bail};
 
 use crate::bind::visit_sample;
+use crate::checks::list_keys;
 use crate::job::Job;
 use crate::spelling::{Difference, essence, show_pair};
 
-const SHOWN_KEYS: usize = 3;
 /// How many of each side's unmatched keys are examined, where the heads must supply them.
 const UNMATCHED_KEYS: usize = 4000;
 /// How many rows of each side are tried for a better key column.
@@ -96,12 +96,8 @@ fn unmatched_keys(job: &Job, heads: Sides<&[u8]>, stats: &JoinStats) -> Result<K
 }
 
 fn show_keys(side: Side, keys: &[Vec<u8>]) -> Option<String> {
-    let mut seen = HashSet::default();
-    let show = |key: &Vec<u8>| if key.is_empty() { "(empty)".to_owned() } else { excerpt(key) };
-    let shown: Vec<_> =
-        keys.iter().filter(|key| seen.insert(*key)).take(SHOWN_KEYS).map(show).collect();
-    (!shown.is_empty())
-        .then(|| format!("note: unmatched {} keys include {}", side.singular(), shown.join(", ")))
+    (!keys.is_empty())
+        .then(|| format!("note: unmatched {} keys include {}", side.singular(), list_keys(keys)))
 }
 
 /// Each way in which unmatched keys differ from the other side's, with advice and an example.

@@ -9,6 +9,7 @@
 
 pub mod audit;
 pub mod bind;
+pub mod checks;
 pub mod columns;
 pub mod condition;
 pub mod describe;

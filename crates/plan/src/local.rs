@@ -1,15 +1,18 @@
 //! The local runner: every stage of a plan in this process.
 
 use std::collections::BTreeMap;
+use std::io;
 
 use mrjoin_formats::format::ScanContext;
-use mrjoin_formats::prepared::{part_file, part_files};
-use mrjoin_formats::sinks::PartsSink;
+use mrjoin_formats::prepared::part_files;
+use mrjoin_formats::sinks::{PartsSink, StreamSink};
 use mrjoin_formats::split::Split;
+use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_rows::Result;
 use mrjoin_rows::sink::Sink;
 use mrjoin_store::{Location, PartFile, ScratchDir};
 
+use crate::audit::audit_stage;
 use crate::bind::visit_sample;
 use crate::open::Table;
 use crate::plan::{Method, Operator, Plan, Stage};
@@ -29,43 +32,48 @@ pub fn run_locally(
     let samples =
         plan.stages.iter().map(|stage| sample(plan, stage, &tables, sink.parts().is_some()));
     let samples = samples.collect::<Result<Vec<_>>>()?;
-    let mut sources: BTreeMap<_, _> =
+    let mut files: Vec<_> = tables.iter().map(|table| table.source.files.clone()).collect();
+    files.resize(plan.inputs.len(), Vec::new());
+    let mut unread: BTreeMap<_, _> =
         tables.into_iter().map(|table| table.source).enumerate().collect();
-    let (mut written, mut stats) = (BTreeMap::<usize, (ScratchDir, usize)>::new(), Vec::new());
+    let (mut directories, mut all_stats) = (Vec::new(), Vec::new());
 
     for (stage, sample) in plan.stages.iter().zip(samples) {
         let mut share = Share { sample, ..Share::default() };
+        // A merge reads each part's keys, which the rows that inference saw have lost.
+        let is_merge = matches!(stage.method(), Some(Method::Merge { .. }));
         for (_, input) in stage.inputs() {
-            let splits = match (sources.remove(&input), stage.method()) {
-                // A merge reads each part's keys, which the rows that inference saw have lost.
-                (Some(source), Some(Method::Merge { .. })) => {
-                    source.files.iter().map(Split::whole).collect()
-                }
-                (Some(source), _) => source.into_splits(),
-                (None, _) => {
-                    let (directory, partitions) = &written[&input];
-                    part_files(directory.location(), *partitions).iter().map(Split::whole).collect()
-                }
+            let splits = match unread.remove(&input) {
+                Some(source) if !is_merge => source.into_splits(),
+                _ => files[input].iter().map(Split::whole).collect(),
             };
             share.splits.insert(input, splits);
         }
-        let (Some(output), Operator::Prepare(prepare)) = (stage.output, &stage.operator) else {
-            stats.push(run_stage(plan, stage, share, sink, context)?);
-            continue;
+        let stats = match (&stage.operator, stage.output) {
+            (Operator::Prepare(prepare), Some(output)) => {
+                let directory = ScratchDir::create(&Location::local(&context.resources.temp_dir))?;
+                files[output] = part_files(directory.location(), prepare.manifest.partitions);
+                directories.push(directory);
+                let create = |part: usize| PartFile::create(&files[output][part].location);
+                run_stage(
+                    plan,
+                    stage,
+                    share,
+                    &mut PartsSink::new(files[output].len(), b"", create),
+                    context,
+                )?
+            }
+            (Operator::CheckUnique(..), _) => {
+                let rejects = Rejects::uncollected(u64::MAX);
+                let context = ScanContext::new(context.resources.clone(), &rejects);
+                run_stage(plan, stage, share, &mut StreamSink::part(io::sink(), b""), &context)?
+            }
+            _ => run_stage(plan, stage, share, sink, context)?,
         };
-        let directory = ScratchDir::create(&Location::local(&context.resources.temp_dir))?;
-        let partitions = prepare.manifest.partitions;
-        let create = |part| PartFile::create(&directory.location().join(part_file(part)));
-        stats.push(run_stage(
-            plan,
-            stage,
-            share,
-            &mut PartsSink::new(partitions, b"", create),
-            context,
-        )?);
-        written.insert(output, (directory, partitions));
+        audit_stage(plan, stage, &stats)?;
+        all_stats.push(stats);
     }
-    Ok(stats)
+    Ok(all_stats)
 }
 
 /// Keys that help the sorter of `stage`, if it has one.
@@ -73,6 +81,7 @@ fn sample(plan: &Plan, stage: &Stage, tables: &[Table], has_parts: bool) -> Resu
     let mut keys = Vec::new();
     let (input, key_options) = match &stage.operator {
         Operator::Prepare(prepare) => (prepare.input, &prepare.key_options),
+        Operator::CheckUnique(..) => return Ok(keys),
         Operator::Join(join) if !has_parts && !join.job.is_ordered() => return Ok(keys),
         Operator::Join(join) if matches!(join.method, Method::Merge { .. }) => {
             (join.inputs.left, &join.job.key_options)

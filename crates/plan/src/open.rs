@@ -16,6 +16,7 @@ use mrjoin_store::{
     Access, InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
 };
 
+use crate::checks::Checks;
 use crate::infer::{Pairing, infer_alone};
 use crate::job::Job;
 use crate::plan::PlanInput;
@@ -36,7 +37,7 @@ pub struct OpenQuery {
 }
 
 pub enum Goal {
-    Join(Box<Job>),
+    Join(Box<Job>, Checks),
     Prepare { key_options: KeyOptions, key_is_given: bool },
 }
 
@@ -116,7 +117,8 @@ impl Opener<'_> {
             key_options.ignore_leading_zeros |= manifests.iter().all(|it| it.ignore_leading_zeros);
         }
 
-        let mut sources = Sides::try_new(|side| self.infer(&mut listings[side]))?;
+        let mut sources =
+            Sides::try_new(|side| self.infer(&mut listings[side], options.checks.unique[side]))?;
         let layout_options = Sides::new(|side| listings[side].options.clone());
         let manifest = |side: Side| listings[side].format.manifest();
         let has_key = Sides::new(|side| {
@@ -141,7 +143,7 @@ impl Opener<'_> {
         }
         let tables =
             vec![listings.left.into_table(sources.left), listings.right.into_table(sources.right)];
-        Ok((tables, Goal::Join(Box::new(job))))
+        Ok((tables, Goal::Join(Box::new(job), options.checks)))
     }
 
     fn open_alone(&mut self, query: &Query, input: &Input) -> Result<(Vec<Table>, Goal)> {
@@ -151,7 +153,7 @@ impl Opener<'_> {
         );
         let mut listing = self.list(&input.path, input.layout.clone())?;
         refuse_shared_stream(&listing.files)?;
-        let mut source = self.infer(&mut listing)?;
+        let mut source = self.infer(&mut listing, false)?;
         infer_alone(&mut source, &listing.options)?;
         let key_is_given = input.layout.key.is_some()
             || listing.format.manifest().is_some_and(|it| it.keeps_key(None));
@@ -171,11 +173,11 @@ impl Opener<'_> {
         })
     }
 
-    fn infer(&mut self, listing: &mut Listing) -> Result<Source> {
+    fn infer(&mut self, listing: &mut Listing, is_read_twice: bool) -> Result<Source> {
         let mut files = std::mem::take(&mut listing.files);
         for file in &mut files {
-            // Tasks cannot share a pipe.
-            if file.size.is_none() && self.runner != Runner::Local {
+            // A pipe can be read only once, and by one process.
+            if file.size.is_none() && (is_read_twice || self.runner != Runner::Local) {
                 *file = self.spool(file)?;
             }
         }

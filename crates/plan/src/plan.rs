@@ -1,9 +1,9 @@
 //! A plan: the stages that answer a query, as data that any runner can run.
 
-use mrjoin_formats::filter::Filter;
 use std::fmt;
 
 use mrjoin_engine::memory::{MemoryGrant, table_size};
+use mrjoin_formats::filter::Filter;
 use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::prepared::{KeyHash, Manifest};
 use mrjoin_formats::registry::InputFormat;
@@ -14,6 +14,7 @@ use mrjoin_rows::side::{Side, Sides};
 use serde::{Deserialize, Serialize};
 
 use crate::bind::BoundJob;
+use crate::checks::RowLimit;
 use crate::job::Job;
 
 /// What is assumed of a pipe that is too long to be measured beforehand.
@@ -45,7 +46,7 @@ pub struct PlanInput {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {
     pub operator: Operator,
-    /// The input that its rows become, unless they are the result.
+    /// The input that its rows become, if a later stage reads them.
     pub output: Option<usize>,
     /// For each process that runs a share of it.
     pub memory: MemoryGrant,
@@ -57,6 +58,9 @@ pub struct Stage {
 pub enum Operator {
     Join(Box<Join>),
     Prepare(Box<Prepare>),
+    /// Fails if the input of this side of a later join has a key twice. The input is the left side
+    /// of a join with no rows on the right, which counts such keys however large it is.
+    CheckUnique(Side, Box<Join>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,6 +68,7 @@ pub struct Join {
     pub inputs: Sides<usize>,
     pub job: Job,
     pub method: Method,
+    pub max_unmatched: Sides<Option<RowLimit>>,
 }
 
 /// Partitions and sorts the rows of an input into the parts that `manifest` describes.
@@ -135,6 +140,9 @@ impl Plan {
     pub fn title(&self, stage: &Stage) -> String {
         match &stage.operator {
             Operator::Join(join) => format!("{} join", join.method.strategy()),
+            Operator::CheckUnique(_, join) => {
+                format!("check the keys of {}", self.inputs[join.inputs.left].name)
+            }
             Operator::Prepare(prepare) => format!("prepare {}", self.inputs[prepare.input].name),
         }
     }
@@ -157,12 +165,27 @@ impl Stage {
     pub fn inputs(&self) -> Vec<(Side, usize)> {
         match &self.operator {
             Operator::Join(join) => Side::BOTH.map(|side| (side, join.inputs[side])).into(),
+            Operator::CheckUnique(_, join) => vec![(Side::Left, join.inputs.left)],
             Operator::Prepare(prepare) => vec![(Prepare::SIDE, prepare.input)],
         }
     }
 
+    /// The join that it runs, for its rows or for a check.
     pub fn join(&self) -> Option<&Join> {
-        if let Operator::Join(join) = &self.operator { Some(join) } else { None }
+        match &self.operator {
+            Operator::Join(join) | Operator::CheckUnique(_, join) => Some(join),
+            Operator::Prepare(_) => None,
+        }
+    }
+
+    /// Whether it only checks an input. It leaves malformed rows for the real join to report.
+    pub fn is_check(&self) -> bool {
+        matches!(self.operator, Operator::CheckUnique(..))
+    }
+
+    /// Whether a failure would have to show keys that it has found.
+    pub fn shows_keys(&self) -> bool {
+        self.is_check() || self.join().is_some_and(|join| join.max_unmatched != Sides::default())
     }
 
     pub fn method(&self) -> Option<Method> {
@@ -172,7 +195,7 @@ impl Stage {
     /// How the rows of a side are read.
     pub fn layout(&self, side: Side) -> &Layout {
         match &self.operator {
-            Operator::Join(join) => &join.job.layouts[side],
+            Operator::Join(join) | Operator::CheckUnique(_, join) => &join.job.layouts[side],
             Operator::Prepare(prepare) => &prepare.layout,
         }
     }

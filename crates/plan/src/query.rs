@@ -12,6 +12,7 @@ use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Result, bail};
 use mrjoin_store::{Access, Codec, Location, locate_with_fallback};
 
+use crate::checks::Checks;
 use crate::condition::Condition;
 
 /// What to make of which tables. It says nothing of where or how that is done.
@@ -50,6 +51,8 @@ pub struct JoinOptions {
     pub kind: JoinKind,
     /// What the rows of the inputs must meet, all of it, before they are joined.
     pub conditions: Vec<Condition>,
+    /// What must hold for the join to give any output.
+    pub checks: Checks,
     /// By default, the extension of the output; else CSV if an input has column names; else text.
     pub format: Option<OutputFormat>,
     /// In text output, what stands between the two sides. By default, a TAB.

@@ -82,7 +82,7 @@ impl Report {
             Operator::Prepare(prepare) => {
                 Outcome::Prepare { partitions: prepare.manifest.partitions }
             }
-            Operator::Join(join) => Outcome::Join {
+            Operator::Join(join) | Operator::CheckUnique(_, join) => Outcome::Join {
                 kind: join.job.output_options.how,
                 strategy: if total.was_partitioned {
                     Strategy::Reduce

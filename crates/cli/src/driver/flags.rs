@@ -1,17 +1,17 @@
 //! The flags of `mrjoin join`, `explain`, `job` and `prepare`.
 
-use crate::Condition;
-use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::cli::flags::layout::LayoutFlags;
 use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, choice};
 use crate::{
-    DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output, Query, Runner, Side, Strategy,
+    Checks, Condition, DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output, Query,
+    RowLimit, Runner, Side, Sides, Strategy,
 };
 
 const RUNNERS: [(Runner, &str); 3] = [
@@ -61,6 +61,8 @@ pub struct JobFlags {
 pub struct JoinFlags {
     #[command(flatten)]
     pub job: JobFlags,
+    #[command(flatten)]
+    checks: CheckFlags,
     /// A file, compressed by its extension; a directory of parts with --reducers or another runner [default: stdout]
     #[arg(short, long, value_name = "PATH", help_heading = "Run")]
     pub output: Option<OsString>,
@@ -69,6 +71,23 @@ pub struct JoinFlags {
     pub strategy: Strategy,
     #[command(flatten)]
     pub run: RunFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Checks")]
+struct CheckFlags {
+    /// Fail if a key is repeated on a side with a 1; stations come first
+    #[arg(long, value_name = "SIDES", value_parser = ["1:1", "1:m", "m:1", "m:m"], ignore_case = true)]
+    validate: Option<String>,
+    /// Fail if more rows of either side have no match: a number, or a share such as 2.5%
+    #[arg(long, value_name = "N|P%")]
+    max_unmatched: Option<RowLimit>,
+    /// --max-unmatched, for the stations alone
+    #[arg(long, value_name = "N|P%", alias = "left-max-unmatched")]
+    station_max_unmatched: Option<RowLimit>,
+    /// --max-unmatched, for the records alone
+    #[arg(long, value_name = "N|P%", alias = "right-max-unmatched")]
+    record_max_unmatched: Option<RowLimit>,
 }
 
 // What decides where and how it runs.
@@ -101,10 +120,11 @@ pub struct RunFlags {
 }
 
 impl JobFlags {
-    pub fn query(&self) -> Query {
+    pub fn query(&self, checks: Checks) -> Query {
         let input =
             |path: &OsString, side| Input { path: path.clone(), layout: self.layout.options(side) };
         let options = JoinOptions {
+            checks,
             sorted: self.sorted,
             conditions: self.conditions.clone(),
             ..self.output_options.options()
@@ -122,6 +142,19 @@ impl JobFlags {
 }
 
 impl JoinFlags {
+    pub fn query(&self) -> Query {
+        let CheckFlags { validate, max_unmatched, station_max_unmatched, record_max_unmatched } =
+            &self.checks;
+        let validate = validate.as_deref().unwrap_or("m:m");
+        self.job.query(Checks {
+            unique: Sides { left: validate.starts_with('1'), right: validate.ends_with('1') },
+            max_unmatched: Sides {
+                left: station_max_unmatched.or(*max_unmatched),
+                right: record_max_unmatched.or(*max_unmatched),
+            },
+        })
+    }
+
     pub fn options(&self) -> Options {
         Options { strategy: self.strategy, ..self.run.options() }
     }

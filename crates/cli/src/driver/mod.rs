@@ -5,19 +5,18 @@ mod manuals;
 mod progress;
 mod streaming;
 
-use crate::cli::signals;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use std::sync::Arc;
 
 use self::flags::{JobFlags, JoinFlags, PrepareFlags};
 use self::progress::ProgressView;
 use super::reducer::JoinReducer;
 use super::stdio::{note, print};
-use super::{exit, mappers};
-use crate::{Error, ErrorKind, Options, Output, Query, Result, Target};
+use super::{exit, mappers, signals};
+use crate::{Checks, Error, ErrorKind, Options, Output, Query, Result, Target};
 
 /// Joins two datasets on a key: on this machine, or on Hadoop.
 #[derive(Parser)]
@@ -76,7 +75,7 @@ pub fn run() -> Result<Vec<String>> {
             let output = flags
                 .run
                 .output(flags.output.as_deref().unwrap_or("-".as_ref()), &flags.job.rejects);
-            run_query(&flags.job.query(), output, flags.options(), flags.run.quiet)
+            run_query(&flags.query(), output, flags.options(), flags.run.quiet)
         }
         Command::Prepare(flags) => run_query(
             &flags.query(),
@@ -85,14 +84,13 @@ pub fn run() -> Result<Vec<String>> {
             flags.run.quiet,
         ),
         Command::Explain(flags) => print(
-            crate::explain(&flags.job.query(), flags.output.as_deref(), &flags.options())?
-                .to_string(),
+            crate::explain(&flags.query(), flags.output.as_deref(), &flags.options())?.to_string(),
         ),
         Command::Job(flags) if flags.rejects.rejects.is_some() => Err(Error::new(
             ErrorKind::Usage,
             "a job file cannot carry --rejects; give that flag to each mapper",
         )),
-        Command::Job(flags) => print(crate::job_file(&flags.query())?),
+        Command::Job(flags) => print(crate::job_file(&flags.query(Checks::default()))?),
         Command::Task => crate::streaming::run_task(),
         Command::Streaming { args } => streaming::run(&args),
         Command::Completions { shell } => manuals::completions(commands(), shell),

@@ -91,6 +91,7 @@ impl Compiler<'_> {
     fn add_job(&mut self, stage: &Stage) -> Result<()> {
         let codec_class = match stage.operator {
             Operator::Join(_) => self.options.codec_class.as_deref(),
+            Operator::CheckUnique(..) => None,
             Operator::Prepare(_) => class_of(Codec::Gzip),
         };
         let mut step = self.bare_step(stage, codec_class)?;
@@ -164,7 +165,7 @@ impl Compiler<'_> {
                 // The sorted lines are the parts already, and Java can write them as they are.
                 (prepare.manifest.partitions, is_direct)
             }
-            Operator::Join(join) => match join.method {
+            Operator::Join(join) | Operator::CheckUnique(_, join) => match join.method {
                 Method::Shuffle { reducers, .. } => {
                     settings.set(MAP_KEY_FIELDS, join.job.key_options.key_fields(true));
                     (reducers, true)
@@ -191,9 +192,9 @@ impl Compiler<'_> {
             settings,
             shipped: vec![(self.program()?, PROGRAM.to_owned())],
             inputs: Vec::new(),
-            output: match stage.output {
-                Some(input) => self.places.shared.join(format!("prepared-{input}")),
-                None => self.places.target.clone(),
+            output: match self.workflow.steps.len() + 1 {
+                last if last == self.plan.stages.len() => self.places.target.clone(),
+                number => self.places.shared.join(format!("stage-{number}")),
             },
             is_direct,
             reducers,

@@ -27,7 +27,7 @@ pub(super) fn choose_io(
         (Io::Auto, Some(obstacle)) => return Ok((Io::Streaming, obstacle)),
         (Io::Auto, None) => {}
     }
-    if let Some(Method::Hash(_)) = plan.last().method() {
+    if plan.stages.iter().any(|stage| matches!(stage.method(), Some(Method::Hash(_)))) {
         return direct("the one task reads both sides");
     }
     if prefers_direct {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use mrjoin_plan::audit::audit_stage;
 use mrjoin_plan::plan::Plan;
 use mrjoin_plan::progress::Progress;
 use mrjoin_plan::query::Runner;
@@ -20,7 +21,7 @@ use super::step::Step;
 use super::submission::Submission;
 use super::submit::submit;
 use crate::counters::read_counters;
-use crate::task::last_words;
+use crate::task::{found_keys, last_words};
 
 /// A job of this size is run again on a mere suspicion.
 const WORTH_A_SECOND_READING: u64 = 4 << 30;
@@ -47,7 +48,7 @@ pub fn run_jobs(
         let workflow = compile(submission, plan, &places, precautions)?;
         let execution =
             Execution { options, installation: installation.as_ref(), places: &places, report };
-        let error = match execution.run(&workflow) {
+        let error = match execution.run(plan, &workflow) {
             Ok(stats) => {
                 let directories = workflow.steps.into_iter().map(|step| step.output).collect();
                 return Ok((stats, Finished { directories, _scratch: scratch }));
@@ -113,7 +114,7 @@ struct Execution<'a> {
 }
 
 impl Execution<'_> {
-    fn run(&self, workflow: &Workflow) -> Result<Vec<StageStats>> {
+    fn run(&self, plan: &Plan, workflow: &Workflow) -> Result<Vec<StageStats>> {
         let cancel = &self.options.resources.cancel;
         for siblings in workflow.uploads.chunk_by(|one, other| one.1.parent() == other.1.parent()) {
             siblings[0].1.parent().create_dir()?;
@@ -126,10 +127,15 @@ impl Execution<'_> {
             file.write(text.as_bytes())?;
         }
         let (mut stats, count) = (Vec::new(), workflow.steps.len());
-        for (step, number) in workflow.steps.iter().zip(1..) {
+        for ((step, stage), number) in workflow.steps.iter().zip(&plan.stages).zip(1..) {
             (self.report)(Progress::Starting { title: &step.title, number, count });
             cancel.check()?;
-            stats.push(self.run_step(step)?);
+            let mut found = self.run_step(step)?;
+            if stage.shows_keys() {
+                found_keys::gather(&step.output, &mut found.join)?;
+            }
+            audit_stage(plan, stage, &found)?;
+            stats.push(found);
         }
         Ok(stats)
     }

@@ -1,6 +1,6 @@
 //! What the reducers of plain and of packed lines have in common.
 
-use mrjoin_engine::counters::Counters;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_rows::Result;
 use mrjoin_rows::side::Sides;
@@ -19,5 +19,5 @@ pub struct DecodedBlock<'a> {
 /// A way of bringing the stations and records of a key together. It takes the blocks in order.
 pub trait Grouping {
     fn take(&mut self, block: DecodedBlock, out: &mut RowWriter) -> Result<()>;
-    fn finish(&mut self, out: &mut RowWriter) -> Result<Counters>;
+    fn finish(&mut self, out: &mut RowWriter) -> Result<JoinStats>;
 }

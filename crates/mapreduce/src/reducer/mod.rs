@@ -14,7 +14,7 @@ use std::io::{Read, Write};
 use std::sync::Mutex;
 
 use mrjoin_engine::buckets::Buckets;
-use mrjoin_engine::counters::Counters;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::memory::{self, MemoryGrant};
 use mrjoin_engine::outlet::{Destination, OutputBuffer, RowWriter};
 use mrjoin_engine::spilling_join::SpillingJoin;
@@ -49,7 +49,7 @@ impl Reducer<'_> {
         input: impl Read + Send,
         output: &mut (dyn Write + Send),
         resources: &Resources,
-    ) -> Result<Counters> {
+    ) -> Result<JoinStats> {
         let mut handshake = Handshake::new(self.job, &self.output_options);
         let mut reader = lines_of(input);
         let mut lines = Lines::default();
@@ -75,7 +75,7 @@ impl Reducer<'_> {
         } else {
             StreamSink::whole(output, &header)
         };
-        let counters = match sort {
+        let stats = match sort {
             Some(sort) => {
                 let grant = MemoryGrant::new(resources.memory, true);
                 let for_join = Resources { memory: grant.join, ..resources.clone() };
@@ -87,7 +87,7 @@ impl Reducer<'_> {
             None => self.join(reader, &mut agreement, &Destination::new(&mut sink), resources),
         }?;
         sink.finish()?;
-        Ok(counters)
+        Ok(stats)
     }
 
     fn join(
@@ -96,7 +96,7 @@ impl Reducer<'_> {
         agreement: &mut Agreement,
         destination: &Destination,
         resources: &Resources,
-    ) -> Result<Counters> {
+    ) -> Result<JoinStats> {
         let job = agreement.job.clone();
         let bound = BoundJob::new(&job)?;
         let join = SpillingJoin::new(job.output_options.how, bound.template(), resources)?;
@@ -138,8 +138,8 @@ impl Reducer<'_> {
         let (grouping, agreement) = &mut *lock(&state);
         agreement.check_all_done()?;
         let mut out = RowWriter::new(destination, &mut workers[0].2, Turn::ALONE);
-        let counters = grouping.finish(&mut out)?;
+        let stats = grouping.finish(&mut out)?;
         out.finish()?;
-        Ok(counters)
+        Ok(stats)
     }
 }

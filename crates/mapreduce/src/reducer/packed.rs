@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use mrjoin_engine::counters::Counters;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_engine::spilling_join::SpillingJoin;
 use mrjoin_plan::bind::BoundJob;
@@ -78,9 +78,9 @@ impl Grouping for PackedBuckets<'_> {
         Ok(())
     }
 
-    fn finish(&mut self, out: &mut RowWriter) -> Result<Counters> {
+    fn finish(&mut self, out: &mut RowWriter) -> Result<JoinStats> {
         self.join.finish(out)?;
-        Ok(self.join.stats().counters)
+        Ok(self.join.stats().clone())
     }
 }
 
@@ -96,7 +96,9 @@ mod tests {
         let reducer =
             Reducer { job: None, output_options: OutputOptions::default(), is_task: false };
         let lines = "0\t0\t\x1fp1/4:1,a\x1e\n0\t1\t\x1fp1/9:1,\"x\x1e1,y\x1e\n";
-        let outcome = reducer.run(lines.as_bytes(), &mut Vec::new(), &Resources::new(1 << 20, 1));
+        let outcome = reducer
+            .run(lines.as_bytes(), &mut Vec::new(), &Resources::new(1 << 20, 1))
+            .map(|stats| stats.counters);
         assert!(outcome.unwrap_err().to_string().contains("unclosed quote"));
     }
 }

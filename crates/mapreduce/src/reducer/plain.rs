@@ -10,7 +10,7 @@
 
 use std::ops::Range;
 
-use mrjoin_engine::counters::Counters;
+use mrjoin_engine::counters::JoinStats;
 use mrjoin_engine::memory;
 use mrjoin_engine::outlet::RowWriter;
 use mrjoin_engine::spilling_join::SpillingJoin;
@@ -153,9 +153,9 @@ impl Grouping for Keys<'_> {
         self.end_block(out)
     }
 
-    fn finish(&mut self, out: &mut RowWriter) -> Result<Counters> {
+    fn finish(&mut self, out: &mut RowWriter) -> Result<JoinStats> {
         self.retire(Piece::EMPTY, out)?;
-        Ok(self.join.stats().counters)
+        Ok(self.join.stats().clone())
     }
 }
 
@@ -172,7 +172,8 @@ mod tests {
             Reducer { job: None, output_options: OutputOptions::default(), is_task: false };
         let resources = Resources { block_size: 12, ..Resources::new(120, 1) };
         let lines = "2\t0\tb\n1\t0\ta\n1\t1\t1,x\n";
-        let error = reducer.run(lines.as_bytes(), &mut Vec::new(), &resources).unwrap_err();
+        let error =
+            reducer.run(lines.as_bytes(), &mut Vec::new(), &resources).map(drop).unwrap_err();
         assert!(error.to_string().contains("LC_ALL=C sort"), "{error}");
     }
 
@@ -187,7 +188,10 @@ mod tests {
             for memory in (140..400).step_by(20).chain([1 << 20]) {
                 let resources = Resources { block_size: 1, ..Resources::new(memory, 1) };
                 let input = format!("{earlier}{lines}");
-                let error = reducer.run(input.as_bytes(), &mut Vec::new(), &resources).unwrap_err();
+                let error = reducer
+                    .run(input.as_bytes(), &mut Vec::new(), &resources)
+                    .map(drop)
+                    .unwrap_err();
                 assert!(error.to_string().contains("key `4` comes after a record"), "{error}");
             }
         }

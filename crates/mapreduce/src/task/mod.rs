@@ -1,5 +1,6 @@
 //! `mrjoin task`: the mapper and the reducer of the jobs that the driver submits.
 
+pub(crate) mod found_keys;
 mod inputs;
 pub(crate) mod last_words;
 mod outputs;
@@ -11,7 +12,7 @@ use std::path::Path;
 use std::time::Instant;
 use std::{fs, thread};
 
-use mrjoin_engine::counters::Counters;
+use mrjoin_engine::counters::{Counters, JoinStats};
 use mrjoin_engine::memory::MemoryGrant;
 use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::sinks::StreamSink;
@@ -64,6 +65,14 @@ pub fn run() -> Result<()> {
 }
 
 fn work(setting: &Setting) -> Result<Counters> {
+    let stats = map_or_reduce(setting)?;
+    if setting.stage().shows_keys() {
+        found_keys::publish(setting, &stats)?;
+    }
+    Ok(stats.counters)
+}
+
+fn map_or_reduce(setting: &Setting) -> Result<JoinStats> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let resources = Resources::new(setting.spec.memory, setting.spec.threads.min(cores));
     allow_long_windows(resources.memory.max(LEAST_MEMORY_FOR_WINDOWS));
@@ -71,20 +80,28 @@ fn work(setting: &Setting) -> Result<Counters> {
         return write_part(setting, setting.partition()?, |part| reduce(setting, part, &resources));
     }
 
-    let (mut rejected, mut counters) = (RejectedRows::default(), Counters::default());
-    let rejects = Rejects::new(setting.spec.plan.max_bad_rows, &mut rejected);
+    let (mut rejected, mut stats) = (RejectedRows::default(), JoinStats::default());
+    let rejects = if setting.stage().is_check() {
+        Rejects::uncollected(u64::MAX)
+    } else {
+        Rejects::new(setting.spec.plan.max_bad_rows, &mut rejected)
+    };
     let context = ScanContext::new(resources, &rejects);
     if setting.spec.is_direct {
         for line in io::stdin().lock().lines() {
             let assignment = serde_json::from_str(&line?).context("the task's list")?;
-            counters += map_side_by_side(setting, assigned_shares(setting, assignment)?, &context)?;
+            stats.absorb(map_side_by_side(
+                setting,
+                assigned_shares(setting, assignment)?,
+                &context,
+            )?);
         }
     } else {
-        counters = map(setting, setting.stage(), 0, streamed_share(setting)?, &context)?;
+        stats = map(setting, setting.stage(), 0, streamed_share(setting)?, &context)?;
     }
     drop(rejects);
     rejected.publish(setting)?;
-    Ok(counters)
+    Ok(stats)
 }
 
 /// Several shares divide the threads among them, since one thread must inflate each part of a merge.
@@ -92,27 +109,27 @@ fn map_side_by_side(
     setting: &Setting,
     shares: Vec<(usize, Share)>,
     context: &ScanContext,
-) -> Result<Counters> {
+) -> Result<JoinStats> {
     let at_once = shares.len().clamp(1, context.resources.threads);
     let (mut stage, mut context) = (setting.stage().clone(), context.clone());
     context.resources.threads /= at_once;
     stage.memory =
         MemoryGrant { join: stage.memory.join / at_once, sort: stage.memory.sort / at_once };
 
-    let (mut shares, mut totals) = (shares.into_iter(), vec![Counters::default(); at_once]);
+    let (mut shares, mut totals) = (shares.into_iter(), vec![JoinStats::default(); at_once]);
     run_in_order(
         &mut totals,
         |_| Ok(shares.next()),
         |total, (part, share), _| {
-            *total += map(setting, &stage, part, share, &context)?;
+            total.absorb(map(setting, &stage, part, share, &context)?);
             Ok(())
         },
     )?;
-    let mut counters = Counters::default();
+    let mut stats = JoinStats::default();
     for total in totals {
-        counters += total;
+        stats.absorb(total);
     }
-    Ok(counters)
+    Ok(stats)
 }
 
 /// Writes lines for the shuffle, or in a map-only job the part with the number `part`.
@@ -122,12 +139,10 @@ fn map(
     part: usize,
     mut share: Share,
     context: &ScanContext,
-) -> Result<Counters> {
+) -> Result<JoinStats> {
     let (plan, header) = (&setting.spec.plan, stage.header()?);
     let run = |share, output: &mut (dyn Write + Send)| {
-        Ok(run_stage(plan, stage, share, &mut StreamSink::part(output, &header), context)?
-            .join
-            .counters)
+        Ok(run_stage(plan, stage, share, &mut StreamSink::part(output, &header), context)?.join)
     };
     let Some(join) = stage.join() else { return run(share, &mut Stdout::open()) };
     let Method::Shuffle { buckets, .. } = join.method else {
@@ -135,7 +150,7 @@ fn map(
     };
 
     setting.task.check_grouping(join.job.key_options.key_fields(true))?;
-    let mut counters = Counters::default();
+    let mut stats = JoinStats::default();
     for (side, input) in stage.inputs() {
         let Some(splits) = share.splits.remove(&input) else { continue };
         let mapper = Mapper {
@@ -144,17 +159,17 @@ fn map(
             reducers: Some(setting.task.reducers()),
         };
         let scan = |spec: ScanSpec| plan.inputs[input].format.get().scan(splits, spec, context);
-        counters.sides[side] =
-            mapper.run(scan, Stdout::open(), plan.max_bad_rows, &context.resources)?;
+        stats.counters.sides[side] =
+            mapper.run(scan, Stdout::open(), context.rejects.limit(), &context.resources)?;
     }
-    Ok(counters)
+    Ok(stats)
 }
 
 fn reduce(
     setting: &Setting,
     part: &mut (dyn Write + Send),
     resources: &Resources,
-) -> Result<Counters> {
+) -> Result<JoinStats> {
     if let Some(Join { job, .. }) = setting.stage().join() {
         let reducer =
             Reducer { job: Some(job), output_options: job.output_options.clone(), is_task: true };
@@ -162,12 +177,12 @@ fn reduce(
     }
     // The sorted lines of a prepared part need only be counted.
     let mut lines = io::BufReader::with_capacity(resources.block_size, stdin()?);
-    let mut counters = Counters::default();
+    let mut stats = JoinStats::default();
     while let block @ [_, ..] = lines.fill_buf()? {
         part.write_all(block)?;
-        counters.rows_written += memchr::memchr_iter(b'\n', block).count() as u64;
+        stats.counters.rows_written += memchr::memchr_iter(b'\n', block).count() as u64;
         let length = block.len();
         lines.consume(length);
     }
-    Ok(counters)
+    Ok(stats)
 }

@@ -31,7 +31,7 @@ pub(super) fn write_part<T>(
 }
 
 /// A file that appears in the job's output if, and only if, Hadoop commits this attempt.
-fn attempt_file(setting: &Setting, name: &str) -> Result<PartFile> {
+pub(super) fn attempt_file(setting: &Setting, name: &str) -> Result<PartFile> {
     let directory = setting.task.setting("mapreduce.task.output.dir");
     let directory =
         directory.context("Hadoop did not give this task a directory for its output")?;

@@ -27,6 +27,7 @@ use mrjoin_mapreduce::output::ThroughHadoop;
 use mrjoin_mapreduce::reducer::Reducer;
 use mrjoin_mapreduce::wire::failure_line;
 use mrjoin_plan::bind::{BoundInput, BoundJob};
+use mrjoin_plan::checks::Checks;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::query::JoinOptions;
 use mrjoin_plan::stage::{HashStage, Share};
@@ -47,8 +48,6 @@ use crate::options::Limits;
 pub use mrjoin_mapreduce::mapper::DEFAULT_BUCKETS;
 pub use mrjoin_plan::plan::MAX_BUCKETS;
 pub use mrjoin_store::stdio::{Stdout, close_stdout};
-
-const NEEDS_JOB_FILE: &str = "conditions reach the mappers only through a job file";
 
 /// Turns the rows of `side` into shuffle lines, packed into `buckets` if there is such a number.
 pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<Vec<String>> {
@@ -79,7 +78,7 @@ pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<V
 
 /// Joins the records on stdin with the `stations` at a local path, with no shuffle.
 pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> Result<Vec<String>> {
-    ensure!(join.conditions.is_empty(), NEEDS_JOB_FILE);
+    check_is_for_filters(join)?;
     let filter = Filter::new(options.job_file.as_deref(), &options.limits)?;
     let (stdin, location) = (Stdin::open()?, Location::local(stations));
     ensure!(
@@ -140,7 +139,7 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
 
 /// Joins the sorted lines of both mappers. A `job_file` takes the place of `join`.
 pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> Result<Vec<String>> {
-    ensure!(join.conditions.is_empty(), NEEDS_JOB_FILE);
+    check_is_for_filters(join)?;
     let filter = Filter::new(job_file, limits)?;
     let job = filter.job.as_ref();
     let output_options =
@@ -148,7 +147,9 @@ pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> R
     let (stdin, mut stdout) = (Stdin::open()?, Stdout::open());
     let reducer = Reducer { job, output_options, is_task: filter.task.is_some() };
     let Some(task) = &filter.task else {
-        return Ok(filter.note_unmatched(reducer.run(stdin, &mut stdout, &filter.resources)?));
+        return Ok(
+            filter.note_unmatched(reducer.run(stdin, &mut stdout, &filter.resources)?.counters)
+        );
     };
     // Only the mappers know whether their lines have a third key field, and they check for it.
     let may_have_third = job.is_none_or(|job| job.key_options.order_by.is_some());
@@ -156,7 +157,7 @@ pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> R
     task.check_grouping(2 + usize::from(has_third))?;
     let _heartbeat = filter.heartbeat(&stdin);
     let mut stdout = ThroughHadoop::new(stdout, task, &reducer.output_options)?;
-    report_counters(reducer.run(stdin, &mut stdout, &filter.resources)?);
+    report_counters(reducer.run(stdin, &mut stdout, &filter.resources)?.counters);
     Ok(Vec::new())
 }
 
@@ -176,4 +177,10 @@ pub fn tell_reducer(side: Side, error: &str, may_be_mid_line: bool) -> Result<()
         line.insert(0, b'\n');
     }
     Ok(Stdout::open().write_all(&line)?)
+}
+
+fn check_is_for_filters(join: &JoinOptions) -> Result<()> {
+    ensure!(join.conditions.is_empty(), Usage: "conditions reach the mappers only through a job file");
+    ensure!(join.checks == Checks::default(), Usage: "only a whole query can have checks");
+    Ok(())
 }

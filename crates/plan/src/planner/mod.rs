@@ -11,12 +11,12 @@ pub use merge::DEFAULT_PARTITIONS;
 pub use tasks::check_broadcast;
 
 use mrjoin_engine::memory::MemoryGrant;
-use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::prepared::Manifest;
 use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_rows::Result;
-use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::side::{JoinKind, Side, Sides};
 
 use self::capacity::Choice;
 use crate::job::Job;
@@ -27,8 +27,8 @@ use crate::plan::{Join, Method, Operator, Plan, PlanInput, Prepare, Stage, Strat
 pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Result<Plan> {
     let inputs = query.tables.iter().map(|table| table.input.clone()).collect();
     let mut plan = Plan { inputs, stages: Vec::new(), max_bad_rows: query.max_bad_rows };
-    let job = match &query.goal {
-        Goal::Join(job) => &**job,
+    let (job, checks) = match &query.goal {
+        Goal::Join(job, checks) => (&**job, checks),
         Goal::Prepare { key_options, key_is_given } => {
             let partitions = capacity.parts.unwrap_or(DEFAULT_PARTITIONS);
             let mut prepare = prepare(query, 0, key_options, partitions)?;
@@ -39,8 +39,13 @@ pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Resul
     };
 
     let tables = Sides { left: &query.tables[0], right: &query.tables[1] };
+    for (input, side) in Side::BOTH.into_iter().enumerate() {
+        if checks.unique[side] {
+            plan.stages.push(check_stage(job, side, input, tables[side], capacity)?);
+        }
+    }
     let Choice { method, reason, needs_preparing } = match &capacity.cluster {
-        Some(cluster) => tasks::choose(job, tables, strategy, capacity, cluster)?,
+        Some(cluster) => tasks::choose(job, checks, tables, strategy, capacity, cluster)?,
         None => choose_for_one_process(job, tables, strategy, capacity)?,
     };
     let mut inputs = Sides { left: 0, right: 1 };
@@ -57,14 +62,69 @@ pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Resul
             plan.stages.push(prepare_stage(prepare, Some(inputs[side]), &reason, capacity));
         }
     }
-    let memory = if capacity.cluster.is_none() || matches!(method, Method::Hash(_)) {
+    let operator = Operator::Join(Box::new(Join {
+        inputs,
+        job: job.clone(),
+        method,
+        max_unmatched: checks.max_unmatched,
+    }));
+    plan.stages.push(Stage {
+        operator,
+        output: None,
+        memory: grant(job, method, capacity),
+        reason,
+    });
+    Ok(plan)
+}
+
+fn grant(job: &Job, method: Method, capacity: &Capacity) -> MemoryGrant {
+    if capacity.cluster.is_none() || matches!(method, Method::Hash(_)) {
         MemoryGrant::beside_files(capacity.memory, job.is_ordered() || capacity.parts.is_some())
     } else {
         MemoryGrant::new(capacity.memory, job.is_ordered())
+    }
+}
+
+/// It runs before the join, so that a failure leaves no rows even on a stream.
+fn check_stage(
+    job: &Job,
+    side: Side,
+    input: usize,
+    table: &Table,
+    capacity: &Capacity,
+) -> Result<Stage> {
+    // This kind of join shows nothing of the left side, and so keeps only its keys.
+    let keys_only = OutputOptions { how: JoinKind::RightSemi, ..OutputOptions::default() };
+    let key_options = KeyOptions { order_by: None, ..job.key_options.clone() };
+    let mut check = Job::new(Sides::new(|_| job.layouts[side].clone()), key_options, keys_only)?;
+    check.filters.left.clone_from(&job.filters[side]);
+
+    let (tables, capacity) = (Sides::new(|_| table), &Capacity { parts: None, ..*capacity });
+    let method = match &capacity.cluster {
+        Some(cluster) => tasks::without_copies(&check, tables, capacity, cluster),
+        None => {
+            let memory = MemoryGrant::beside_files(capacity.memory, false);
+            Method::Hash(
+                choose_build(
+                    &check,
+                    Sides::new(|_| table.input.table_bytes()),
+                    Strategy::Auto,
+                    memory,
+                )
+                .0,
+            )
+        }
     };
-    let operator = Operator::Join(Box::new(Join { inputs, job: job.clone(), method }));
-    plan.stages.push(Stage { operator, output: None, memory, reason });
-    Ok(plan)
+    let memory = grant(&check, method, capacity);
+    let join =
+        Join { inputs: Sides::new(|_| input), job: check, method, max_unmatched: Sides::default() };
+    let reason = "--validate asks for it".to_owned();
+    Ok(Stage {
+        operator: Operator::CheckUnique(side, Box::new(join)),
+        output: None,
+        memory,
+        reason,
+    })
 }
 
 fn choose_for_one_process(

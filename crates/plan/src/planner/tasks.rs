@@ -8,6 +8,7 @@ use mrjoin_rows::{Result, bail, ensure};
 use super::capacity::{Capacity, Choice, Cluster};
 use super::hash::choose_build;
 use super::merge;
+use crate::checks::Checks;
 use crate::job::Job;
 use crate::open::Table;
 use crate::plan::{Build, MAX_BUCKETS, Method, Strategy};
@@ -17,6 +18,7 @@ const BUCKET_BYTES: u64 = 1 << 20;
 
 pub(super) fn choose(
     job: &Job,
+    checks: &Checks,
     tables: Sides<&Table>,
     strategy: Strategy,
     capacity: &Capacity,
@@ -27,7 +29,7 @@ pub(super) fn choose(
         !needs_one_part || capacity.parts.is_none_or(|count| count == 1),
         "--sorted orders each part, and stdout would get several; name a directory with -o"
     );
-    let planner = Planner { job, tables, capacity, cluster, needs_one_part };
+    let planner = Planner { job, checks, tables, capacity, cluster, needs_one_part };
     // `--reducers` promises that many parts, with each key in one, as the local runner writes them.
     let promised_parts = capacity.parts.filter(|_| capacity.writes_directory);
     let shuffle_instead = || {
@@ -62,6 +64,24 @@ pub(super) fn choose(
     }
 }
 
+/// A method in which each row is read by one task only.
+pub(super) fn without_copies(
+    job: &Job,
+    tables: Sides<&Table>,
+    capacity: &Capacity,
+    cluster: &Cluster,
+) -> Method {
+    let planner = Planner {
+        job,
+        checks: &Checks::default(),
+        tables,
+        capacity,
+        cluster,
+        needs_one_part: false,
+    };
+    planner.one_task().unwrap_or_else(|| planner.shuffle("")).method
+}
+
 /// Fails if tasks that each have a copy of `side`, and a share of the other, cannot do the join.
 pub fn check_broadcast(job: &Job, side: Side) -> Result<()> {
     let how = job.output_options.how;
@@ -79,6 +99,7 @@ pub fn check_broadcast(job: &Job, side: Side) -> Result<()> {
 
 struct Planner<'a> {
     job: &'a Job,
+    checks: &'a Checks,
     tables: Sides<&'a Table>,
     capacity: &'a Capacity,
     cluster: &'a Cluster,
@@ -116,6 +137,10 @@ impl Planner<'_> {
 
     fn broadcast(&self, side: Side) -> Result<Choice> {
         check_broadcast(self.job, side)?;
+        ensure!(
+            self.checks.max_unmatched[side].is_none(),
+            "--max-unmatched needs the count of unmatched {side}, which no task with a copy of them has"
+        );
         ensure!(!self.needs_one_part, "--sorted to stdout needs all the rows in one task");
         let needed = self.tables[side].input.table_bytes().unwrap_or(0);
         let limit =

@@ -29,7 +29,7 @@ pub fn run_stage(
         Operator::Prepare(prepare) => {
             prepare::run(plan, prepare, stage.memory, share, sink, context)?
         }
-        Operator::Join(join) => match join.method {
+        Operator::Join(join) | Operator::CheckUnique(_, join) => match join.method {
             Method::Merge { partitions, hash } => {
                 let placement = Placement { hash, partition: share.first_partition, partitions };
                 merge::run(plan, join, placement, stage.memory, share, sink, context)?
