@@ -18,6 +18,7 @@ mod reading;
 mod rejects;
 mod round_trip;
 mod saved_files;
+mod selection;
 mod summary;
 mod tasks;
 mod usage;

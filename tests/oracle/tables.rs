@@ -92,6 +92,7 @@ pub fn cases() -> impl Strategy<Value = Case> {
                     ..KeyOptions::default()
                 },
                 output_options: OutputOptions {
+                    columns: None,
                     how,
                     format,
                     value_separator: "|".into(),

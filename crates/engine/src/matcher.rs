@@ -2,8 +2,8 @@
 
 use mrjoin_rows::Result;
 use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row};
-use mrjoin_rows::bytes::{Piece, Separator};
-use mrjoin_rows::side::{JoinKind, Side};
+use mrjoin_rows::bytes::{Buffer, Piece, Separator};
+use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::template::RowTemplate;
 
 use crate::counters::JoinStats;
@@ -28,18 +28,20 @@ pub struct Matcher<'a> {
     hits: Vec<Hit>,
     /// Where some of one key's build rows are.
     partners: Vec<usize>,
+    /// An output row that is being arranged.
+    line: Buffer,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(kind: JoinKind, template: &'a RowTemplate, build: Side) -> Self {
-        let (stats, hits, partners) = Default::default();
-        Self { kind, build, stats, template: Template::new(template), hits, partners }
+        let (stats, hits, partners, line) = Default::default();
+        Self { kind, build, stats, template: Template::new(template), hits, partners, line }
     }
 
     /// Another matcher for the same join, which has counted nothing yet.
     pub fn fork(&self) -> Self {
-        let (stats, hits, partners) = Default::default();
-        Self { stats, hits, partners, ..*self }
+        let (stats, hits, partners, line) = Default::default();
+        Self { stats, hits, partners, line, ..*self }
     }
 
     /// Joins probe rows with those in `table`, and calls `on_miss` with each that finds none.
@@ -199,16 +201,16 @@ impl<'a> Matcher<'a> {
             return self.write_if_kept(self.build.other(), row, slot.is_some(), out);
         };
         let row_bytes = row.key.len() + row.label.len() + row.order.len() + row.value.len();
-        if row_bytes <= SHORT_ROW_BYTES && table.has_only_short_rows() {
+        let are_short = row_bytes <= SHORT_ROW_BYTES && table.has_only_short_rows();
+        if are_short && self.template.arrangement.is_none() {
             self.pair_with_each(table, slot, row, out)
         } else {
             self.pair_one_by_one(table, slot, row, out)
         }
     }
 
-    /// [`Self::pair_with_each`] for long rows, of which a batch of pairs could outgrow the memory.
-    /// It is a function of its own to keep a second copy of the writing out of that one's loop.
-    #[cold]
+    /// [`Self::pair_with_each`] for arranged rows, and for long ones, of which a batch of pairs could
+    /// outgrow the memory. It is a function of its own to keep a second copy of the writing out of that one's loop.
     #[inline(never)]
     fn pair_one_by_one(
         &mut self,
@@ -251,10 +253,12 @@ impl<'a> Matcher<'a> {
     #[inline]
     pub fn pair(&mut self, build: RowRef, probe: RowRef, out: &mut RowWriter) -> Result<()> {
         self.stats.counters.rows_written += 1;
-        match self.build {
-            Side::Left => self.template.pair(build, probe, out),
-            Side::Right => self.template.pair(probe, build, out),
-        }
+        let (left, right) = if self.build == Side::Left { (build, probe) } else { (probe, build) };
+        let Some(arrangement) = self.template.arrangement else {
+            return self.template.pair(left, right, out);
+        };
+        let rows = Sides { left: Some(left), right: Some(right) };
+        self.template.arranged(arrangement, rows, true, &mut self.line, out)
     }
 
     /// Counts a row whose fate is known, and writes it if the join keeps it on its own.
@@ -279,11 +283,15 @@ impl<'a> Matcher<'a> {
         matched: bool,
         out: &mut RowWriter,
     ) -> Result<()> {
-        if self.kind.keeps_alone(side, matched) {
-            self.stats.counters.rows_written += 1;
-            self.template.alone(side, row, out)?;
+        if !self.kind.keeps_alone(side, matched) {
+            return Ok(());
         }
-        Ok(())
+        self.stats.counters.rows_written += 1;
+        let Some(arrangement) = self.template.arrangement else {
+            return self.template.alone(side, row, out);
+        };
+        let rows = Sides::new(|of| (of == side).then_some(row));
+        self.template.arranged(arrangement, rows, matched, &mut self.line, out)
     }
 
     /// Counts the rows of `table` once nothing more can match them, and writes those that the join

@@ -5,7 +5,7 @@ use std::iter::once;
 use mrjoin_rows::Result;
 use mrjoin_rows::bytes::{Buffer, Piece, Separator};
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::template::RowTemplate;
+use mrjoin_rows::template::{Arrangement, RowTemplate, Step, StepSource};
 
 use crate::outlet::RowWriter;
 use crate::row_ref::RowRef;
@@ -18,16 +18,18 @@ pub struct Template<'a> {
     before: Sides<Piece<'a>>,
     fill: Sides<Piece<'a>>,
     end: Piece<'a>,
+    pub arrangement: Option<&'a Arrangement>,
 }
 
 impl<'a> Template<'a> {
     pub fn new(template: &'a RowTemplate) -> Self {
-        let RowTemplate { before, fill, end } = template;
+        let RowTemplate { before, fill, end, arrangement } = template;
         let separator = |bytes: &Buffer| Separator::new(bytes.bytes());
         let separators =
             || Some([separator(&before.left)?, separator(&before.right)?, separator(end)?]);
         Self {
-            separators: separators(),
+            separators: separators().filter(|_| arrangement.is_none()),
+            arrangement: arrangement.as_ref(),
             before: Sides::new(|side| before[side].piece()),
             fill: Sides::new(|side| fill[side].piece()),
             end: end.piece(),
@@ -60,6 +62,35 @@ impl<'a> Template<'a> {
             let pieces = [left.label, before.left, left.value, before.right, right.value, self.end];
             out.push(right.key, right.order, pieces)
         })
+    }
+
+    /// Writes a row by the `arrangement`, from the `rows` that it has. `line` is scratch space.
+    #[inline(always)]
+    pub fn arranged(
+        &self,
+        arrangement: &Arrangement,
+        rows: Sides<Option<RowRef>>,
+        matched: bool,
+        line: &mut Buffer,
+        out: &mut RowWriter,
+    ) -> Result<()> {
+        // As in any other row, the left side gives the label and the right side the order.
+        let first = rows.left.or(rows.right).expect("a row has a side");
+        let (last, side) = rows.right.map_or((first, Side::Left), |row| (row, Side::Right));
+        line.clear();
+        for Step { before, source } in &arrangement.steps {
+            let cells = match source {
+                StepSource::Label(stretch) => stretch.of(first.label),
+                StepSource::Value(side, stretch, fill) => {
+                    rows[*side].map_or(fill.piece(), |row| stretch.of(row.value))
+                }
+                StepSource::Indicator { both, .. } if matched => both.piece(),
+                StepSource::Indicator { alone, .. } => alone[side].piece(),
+            };
+            line.push([before.piece(), cells]);
+        }
+        let line = if line.is_empty() { &arrangement.blank } else { &*line };
+        out.push(last.key, last.order, [line.piece(), self.end])
     }
 
     /// Writes a row of `side` with the fill, or with nothing, for the other side.

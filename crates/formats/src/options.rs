@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mrjoin_rows::schema::SortColumn;
-use mrjoin_rows::side::JoinKind;
+use mrjoin_rows::side::{JoinKind, Side};
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -114,6 +114,29 @@ pub struct OutputOptions {
     pub format: OutputFormat,
     pub value_separator: Text,
     pub fill: Text,
+    /// A table's columns, unless they are the key, the left side's and the right side's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Vec<OutputColumn>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OutputColumn {
+    pub name: Text,
+    /// Whether the user chose the name, which is then worth a header even if no input has one.
+    pub is_renamed: bool,
+    pub source: ColumnSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnSource {
+    /// A part of the key, from whichever side the row has.
+    Key(usize),
+    /// A column of one side. Its layout selects these columns in the same order.
+    Cell(Side, usize),
+    /// Which sides have the key.
+    Indicator,
 }
 
 impl Default for OutputOptions {
@@ -123,6 +146,7 @@ impl Default for OutputOptions {
             format: OutputFormat::Text,
             value_separator: "\t".into(),
             fill: "".into(),
+            columns: None,
         }
     }
 }

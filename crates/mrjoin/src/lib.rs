@@ -51,6 +51,7 @@ pub use mrjoin_plan::planner::DEFAULT_PARTITIONS;
 pub use mrjoin_plan::progress::Progress;
 pub use mrjoin_plan::query::{Input, JoinOptions, Operation, Query, Runner};
 pub use mrjoin_plan::report::{InputReport, Outcome, Report};
+pub use mrjoin_plan::selection::Selection;
 pub use mrjoin_rows::cancel::Cancel;
 pub use mrjoin_rows::counts::RowCounts;
 pub use mrjoin_rows::side::{JoinKind, Side, Sides};

@@ -3,20 +3,16 @@
 //! The scanners turn each row into its finished part of an output row, and the join only puts
 //! those parts together by a template. Binding is what makes the parts and the template fit.
 
-use std::iter::repeat;
-
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::text::layout::Layout;
-use mrjoin_formats::text::output::CellEncoding;
 use mrjoin_formats::text::parse::{Label, OrderEncoding, Parser, Payload, ScanSpec};
 use mrjoin_rows::Result;
-use mrjoin_rows::bytes::Buffer;
-use mrjoin_rows::schema::{Schema, merge_ranges, ranges_of};
+use mrjoin_rows::schema::{Schema, merge_ranges};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::template::RowTemplate;
 
-use crate::columns::ColumnNames;
 use crate::job::Job;
+use crate::table::TableEncoding;
 
 /// One side of a join, with its schema. A mapper needs no more than this.
 pub struct BoundInput<'a> {
@@ -68,12 +64,12 @@ impl<'a> BoundJob<'a> {
         let options = &job.output_options;
         let inputs = Sides::try_new(|side| BoundInput::of_job(job, side))?;
         let schemas = Sides::new(|side| &inputs[side].spec.schema);
-        let table = if options.format.is_table() {
-            Some(TableEncoding::new(schemas, options)?)
+        let (table, template) = if options.format.is_table() {
+            let (table, template) = TableEncoding::new(schemas, options)?;
+            (Some(table), template)
         } else {
-            None
+            (None, text_template(options))
         };
-        let template = template(table.as_ref(), options)?;
         Ok(Self { job, inputs, table, template })
     }
 
@@ -104,42 +100,14 @@ impl<'a> BoundJob<'a> {
         let label = match &self.table {
             _ if !shows_label => Label::Key,
             None => Label::AsWritten,
-            Some(table) => Label::Cells {
-                encoding: table.key.clone(),
-                is_whole_row: Side::BOTH.iter().all(|&side| table.names.values[side].is_empty()),
-            },
+            Some(table) => table.label.clone(),
         };
         let payload = match &self.table {
             _ if !kind.shows(side) => Payload::Fields(Vec::new()),
             None => text_payload(side, &spec.schema),
-            Some(table) => Payload::Cells {
-                columns: ranges_of(&spec.schema.value_columns()),
-                encoding: table.values[side].clone(),
-            },
+            Some(table) => table.payload(side, &spec.schema),
         };
         ScanSpec { label, payload, ..spec }
-    }
-}
-
-/// How the cells of a CSV, TSV or JSON output are written.
-struct TableEncoding {
-    names: ColumnNames,
-    header: Buffer,
-    key: CellEncoding,
-    values: Sides<CellEncoding>,
-}
-
-impl TableEncoding {
-    fn new(schemas: Sides<&Schema>, options: &OutputOptions) -> Result<Self> {
-        let (names, format) = (ColumnNames::new(schemas, options.how), options.format);
-        // Names that were all made up are not worth a header.
-        let has_header = schemas.left.names.is_some() || schemas.right.names.is_some();
-        Ok(Self {
-            header: if has_header { format.header(&names.all())? } else { Buffer::default() },
-            key: CellEncoding::new(format, &names.key)?.at_row_start(),
-            values: Sides::try_new(|side| CellEncoding::new(format, &names.values[side]))?,
-            names,
-        })
     }
 }
 
@@ -153,25 +121,22 @@ pub fn text_payload(side: Side, schema: &Schema) -> Payload {
     }
 }
 
-/// What stands before each side's part of a row, and in its place if the row has no match there.
-fn template(table: Option<&TableEncoding>, options: &OutputOptions) -> Result<RowTemplate> {
-    let mut template = RowTemplate { end: options.format.row_end().into(), ..Default::default() };
+/// What stands before each side's part of a `text` row, and in its place if there is no match.
+fn text_template(options: &OutputOptions) -> RowTemplate {
+    let mut template = RowTemplate { end: "\n".into(), ..RowTemplate::default() };
     for side in Side::BOTH {
-        let (before, fill) = (&mut template.before[side], &mut template.fill[side]);
-        match table {
-            Some(table) if !table.names.values[side].is_empty() => {
-                before.push_byte(options.format.cell_separator());
-                *fill = table.values[side].encode(repeat(&options.fill))?;
-            }
-            None if options.how.gives_pairs() => {
-                before.extend(if side == Side::Left { b"\t" } else { &options.value_separator });
-                fill.extend(&options.fill);
-            }
-            None if options.how.shows(side) => before.push_byte(b'\t'),
-            _ => {}
+        if options.how.gives_pairs() {
+            template.before[side].extend(if side == Side::Left {
+                b"\t"
+            } else {
+                &options.value_separator
+            });
+            template.fill[side].extend(&options.fill);
+        } else if options.how.shows(side) {
+            template.before[side].push_byte(b'\t');
         }
     }
-    Ok(template)
+    template
 }
 
 /// Calls `visit` with the key and the row for each of `rows`, as far as they can be read.

@@ -24,6 +24,8 @@ pub mod progress;
 pub mod query;
 pub mod report;
 pub mod sample;
+pub mod selection;
 pub mod skew;
 mod spelling;
 pub mod stage;
+mod table;

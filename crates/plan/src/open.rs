@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::options::{KeyOptions, OutputFormat};
 use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::source::{Estimate, Source, are_parts};
 use mrjoin_formats::text::options::LayoutOptions;
@@ -21,6 +21,7 @@ use crate::infer::{Pairing, infer_alone};
 use crate::job::Job;
 use crate::plan::PlanInput;
 use crate::query::{Input, JoinOptions, Operation, Query, Runner, with_order};
+use crate::selection::Selection;
 
 /// A query whose inputs have been opened, and whose layouts are final.
 pub struct OpenQuery {
@@ -100,7 +101,14 @@ impl Opener<'_> {
         options: &JoinOptions,
         output: Option<&OsStr>,
     ) -> Result<(Vec<Table>, Goal)> {
-        let format = options.format_for(output)?;
+        let mut format = options.format_for(output)?;
+        let selects = options.selection != Selection::default();
+        if selects {
+            ensure!(
+                format.get_or_insert(OutputFormat::Csv).is_table(),
+                Usage: "--select, --drop and --indicator need a table; pass --format csv, tsv or jsonl"
+            );
+        }
         let mut listings = Sides::try_new(|side| {
             let layout = with_order(&inputs[side].layout, side, &query.key_options);
             self.list(&inputs[side].path, LayoutOptions { side: Some(side.singular()), ..layout })
@@ -140,6 +148,9 @@ impl Opener<'_> {
         for condition in &options.conditions {
             let (side, filter) = condition.bind(&sources).context("--where")?;
             job.filters[side].push(filter);
+        }
+        if selects {
+            options.selection.apply(&mut job)?;
         }
         let tables =
             vec![listings.left.into_table(sources.left), listings.right.into_table(sources.right)];

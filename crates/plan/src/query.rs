@@ -14,6 +14,7 @@ use mrjoin_store::{Access, Codec, Location, locate_with_fallback};
 
 use crate::checks::Checks;
 use crate::condition::Condition;
+use crate::selection::Selection;
 
 /// What to make of which tables. It says nothing of where or how that is done.
 #[derive(Clone, Debug)]
@@ -53,6 +54,8 @@ pub struct JoinOptions {
     pub conditions: Vec<Condition>,
     /// What must hold for the join to give any output.
     pub checks: Checks,
+    /// The columns of the output, which must then be a table.
+    pub selection: Selection,
     /// By default, the extension of the output; else CSV if an input has column names; else text.
     pub format: Option<OutputFormat>,
     /// In text output, what stands between the two sides. By default, a TAB.
@@ -101,6 +104,7 @@ impl JoinOptions {
             format: self.format.unwrap_or(default_format),
             value_separator: self.value_separator.clone().unwrap_or(default.value_separator),
             fill: self.fill.clone().unwrap_or(default.fill),
+            columns: None,
         }
     }
 

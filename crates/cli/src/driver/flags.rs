@@ -11,7 +11,7 @@ use crate::cli::flags::layout::LayoutFlags;
 use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, choice};
 use crate::{
     Checks, Condition, DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output, Query,
-    RowLimit, Runner, Side, Sides, Strategy,
+    RowLimit, Runner, Selection, Side, Sides, Strategy, Text,
 };
 
 const RUNNERS: [(Runner, &str); 3] = [
@@ -46,6 +46,15 @@ pub struct JobFlags {
     #[arg(long = "where", value_name = "'COL OP VALUE'", help_heading = "Join")]
     #[arg(value_parser = OsStringValueParser::new().try_map(|flag| Condition::parse(flag.as_encoded_bytes())))]
     pub conditions: Vec<Condition>,
+    /// The output's columns, in order, as in 'flight,right.name as dest_name,dep_*'
+    #[arg(long, value_name = "LIST", help_heading = "Join")]
+    pub select: Option<OsString>,
+    /// Columns to leave out of the output
+    #[arg(long, value_name = "LIST", help_heading = "Join")]
+    pub drop: Option<OsString>,
+    /// Add a last column, matched: both, left or right
+    #[arg(long, help_heading = "Join")]
+    pub indicator: bool,
     /// Write rows in byte order of the key, within each part where there are parts
     #[arg(long, help_heading = "Join")]
     pub sorted: bool,
@@ -123,7 +132,14 @@ impl JobFlags {
     pub fn query(&self, checks: Checks) -> Query {
         let input =
             |path: &OsString, side| Input { path: path.clone(), layout: self.layout.options(side) };
+        let text =
+            |flag: &Option<OsString>| flag.as_ref().map(|it| Text::from(it.as_encoded_bytes()));
         let options = JoinOptions {
+            selection: Selection {
+                select: text(&self.select),
+                drop: text(&self.drop),
+                indicator: self.indicator,
+            },
             checks,
             sorted: self.sorted,
             conditions: self.conditions.clone(),

@@ -144,7 +144,7 @@ impl Layout {
     }
 
     /// Ends an open range at the table's width.
-    fn close(&self, range: &Range<usize>) -> Range<usize> {
+    pub fn close(&self, range: &Range<usize>) -> Range<usize> {
         match range.end {
             OPEN => range.start..self.width.unwrap_or(0).max(range.start + 1),
             _ => range.clone(),

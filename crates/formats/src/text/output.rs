@@ -114,6 +114,11 @@ impl CellEncoding {
         self
     }
 
+    /// Takes away what stands before the first cell, and returns it.
+    pub fn take_first_prefix(&mut self) -> Buffer {
+        std::mem::take(&mut self.prefixes[0])
+    }
+
     /// Writes one of `values` in each cell.
     pub fn encode<'a>(&self, values: impl IntoIterator<Item = &'a Text>) -> Result<Buffer> {
         let mut cells = Buffer::default();

@@ -11,7 +11,7 @@ use super::fields::Splitter;
 use super::layout::Layout;
 use super::output::CellEncoding;
 use crate::filter::Filter;
-use crate::options::KeyOptions;
+use crate::options::{KeyOptions, OutputFormat};
 
 /// Describes a scan's batches: each row's key and order come from the `schema`'s columns, and
 /// its label and value are as `label` and `payload` say.
@@ -54,6 +54,8 @@ pub enum Label {
     AsWritten,
     /// As the first cells of a table's row. `is_whole_row` if no other cell follows.
     Cells { encoding: CellEncoding, is_whole_row: bool },
+    /// As a [stretch](mrjoin_rows::template::Arrangement) for each part, which is one bare cell.
+    Stretches(OutputFormat),
 }
 
 /// What a row's value is.
@@ -65,6 +67,8 @@ pub enum Payload {
     Fields(Vec<Range<usize>>),
     /// These columns as finished cells of a table. No range is open.
     Cells { columns: Vec<Range<usize>>, encoding: CellEncoding },
+    /// Several of those, each as a [stretch](mrjoin_rows::template::Arrangement).
+    Stretches(Vec<Payload>),
 }
 
 /// What a row's order is, if the schema has a column for it.

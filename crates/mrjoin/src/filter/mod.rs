@@ -30,6 +30,7 @@ use mrjoin_plan::bind::{BoundInput, BoundJob};
 use mrjoin_plan::checks::Checks;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::query::JoinOptions;
+use mrjoin_plan::selection::Selection;
 use mrjoin_plan::stage::{HashStage, Share};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::sink::Sink;
@@ -180,7 +181,7 @@ pub fn tell_reducer(side: Side, error: &str, may_be_mid_line: bool) -> Result<()
 }
 
 fn check_is_for_filters(join: &JoinOptions) -> Result<()> {
-    ensure!(join.conditions.is_empty(), Usage: "conditions reach the mappers only through a job file");
+    ensure!(join.conditions.is_empty() && join.selection == Selection::default(), Usage: "conditions and a selection reach the filters only through a job file");
     ensure!(join.checks == Checks::default(), Usage: "only a whole query can have checks");
     Ok(())
 }

@@ -7,6 +7,7 @@
 use mrjoin_rows::batch::Row;
 use mrjoin_rows::bytes::{Buffer, NonAscii, Piece, Span};
 use mrjoin_rows::strings::{Text, excerpt};
+use mrjoin_rows::template::Stretch;
 use mrjoin_rows::{Context, Result, error};
 
 use super::plain::KeyPlace;
@@ -34,6 +35,8 @@ pub struct KeyMaker {
     unquoted: Buffer,
     respelled: Buffer,
     folded: Buffer,
+    /// Where each part of a label ends.
+    ends: Vec<u32>,
 }
 
 /// A [`Label`] that is not simply the key.
@@ -45,6 +48,8 @@ struct LabelEncoding {
     may_be_key: bool,
     /// Whether an empty label would make a blank CSV line, which readers drop.
     is_whole_line: bool,
+    /// Whether each part is a stretch of its own.
+    has_stretches: bool,
 }
 
 impl LabelEncoding {
@@ -57,15 +62,21 @@ impl LabelEncoding {
                 prefixes[0].clear();
                 (OutputFormat::Text, prefixes, false)
             }
+            Label::Stretches(format) => {
+                (*format, vec![Buffer::default(); spec.schema.key.len()], false)
+            }
             Label::Cells { encoding, is_whole_row } => {
                 (encoding.format, encoding.prefixes.clone(), *is_whole_row)
             }
         };
         Some(Self {
             format,
-            may_be_key: prefixes[0].is_empty()
+            // JSON puts every cell in quotes.
+            may_be_key: format != OutputFormat::Jsonl
+                && prefixes[0].is_empty()
                 && prefixes[1..].iter().all(|prefix| prefix.bytes() == b","),
             is_whole_line: is_whole_row && format == OutputFormat::Csv && prefixes.len() == 1,
+            has_stretches: matches!(spec.label, Label::Stretches(_)),
             prefixes,
         })
     }
@@ -84,6 +95,7 @@ impl KeyMaker {
             unquoted: Buffer::default(),
             respelled: Buffer::default(),
             folded: Buffer::default(),
+            ends: vec![0; spec.schema.key.len()],
         }
     }
 
@@ -200,7 +212,9 @@ impl KeyMaker {
             }
             Some(label) => {
                 let start = out.len();
-                for (prefix, &column) in label.prefixes.iter().zip(&self.columns) {
+                for ((prefix, &column), end) in
+                    label.prefixes.iter().zip(&self.columns).zip(&mut self.ends)
+                {
                     let part = part(base, fields[column], &self.splitter, &mut self.unquoted);
                     out.push([prefix.piece()]);
                     match label.format {
@@ -210,6 +224,10 @@ impl KeyMaker {
                         _ if label.is_whole_line && part.is_empty() => push_quoted(b"", out),
                         format => format.push_cell(part, out)?,
                     }
+                    *end = (out.len() - start) as u32;
+                }
+                if label.has_stretches {
+                    Stretch::push_ends(&self.ends, out);
                 }
                 Ok(Some((key, out.since(start))))
             }

@@ -83,7 +83,7 @@ impl Parser {
             field_limit: validator.fields_needed(),
             validator,
             key,
-            value: ValueMaker::new(spec, splitter.clone()),
+            value: ValueMaker::new(spec, &spec.payload, splitter.clone()),
             order: OrderMaker::new(spec),
             tests: filters
                 .iter()

@@ -1,5 +1,6 @@
 //! Makes rows' values: in place where a row already has the right bytes, else by copying.
 
+use mrjoin_rows::template::Stretch;
 use std::ops::Range;
 
 use memchr::memchr;
@@ -29,11 +30,20 @@ pub struct ValueMaker {
     is_verbatim: bool,
     fields: Vec<Span>,
     copies: Buffer,
+    /// If the value has several stretches, a maker for each, with rows of its own to fill in.
+    stretches: Vec<(ValueMaker, Vec<Row>)>,
 }
 
 impl ValueMaker {
-    pub fn new(spec: &ScanSpec, splitter: Splitter) -> Self {
-        let (format, columns, prefixes) = match &spec.payload {
+    pub fn new(spec: &ScanSpec, payload: &Payload, splitter: Splitter) -> Self {
+        let mut stretches = Vec::new();
+        let (format, columns, prefixes) = match payload {
+            Payload::Stretches(payloads) => {
+                stretches.extend(
+                    payloads.iter().map(|it| (Self::new(spec, it, splitter.clone()), Vec::new())),
+                );
+                (OutputFormat::Text, &[][..], &[][..])
+            }
             Payload::Row => (OutputFormat::Text, &[][..], &[][..]),
             Payload::Fields(columns) => (OutputFormat::Text, &columns[..], &[][..]),
             Payload::Cells { columns, encoding } => {
@@ -49,7 +59,7 @@ impl ValueMaker {
         };
         Self {
             format,
-            is_whole_row: matches!(spec.payload, Payload::Row),
+            is_whole_row: matches!(payload, Payload::Row),
             reaches_row_end: matches!(columns, [only] if only.end == OPEN || Some(only.end) == row_end),
             cells: columns.iter().cloned().flatten().zip(prefixes.iter().cloned()).collect(),
             field_limit: columns.iter().map(needed).max().unwrap_or(0),
@@ -59,11 +69,19 @@ impl ValueMaker {
             is_verbatim: false,
             fields: Vec::new(),
             copies: Buffer::default(),
+            stretches,
         }
     }
 
     /// Call for each block. Returns whether it holds nothing that the output format has to encode.
     pub fn prepare_for(&mut self, block: &[u8], marks: &Marks) -> bool {
+        if !self.stretches.is_empty() {
+            let mut needs_no_encoding = true;
+            for (maker, _) in &mut self.stretches {
+                needs_no_encoding &= maker.prepare_for(block, marks);
+            }
+            return needs_no_encoding;
+        }
         let dialect = self.splitter.dialect();
         self.is_verbatim = match (self.format, dialect.shape.delimiter()) {
             _ if !self.splitter.only_cuts() => false,
@@ -94,6 +112,7 @@ impl ValueMaker {
         self.copies.clear();
         match (self.format, &self.columns[..]) {
             _ if self.is_whole_row => return Ok(base),
+            _ if !self.stretches.is_empty() => self.join_stretches(block, marks, rows)?,
             (_, []) => {
                 for row in rows {
                     row.value = Span::default();
@@ -119,6 +138,26 @@ impl ValueMaker {
             _ => self.encode_cells(block, marks, rows, || OutputFormat::Jsonl)?,
         }
         Ok(self.copies.padded())
+    }
+
+    #[inline(never)]
+    fn join_stretches(&mut self, block: &Block, marks: &Marks, rows: &mut [Row]) -> Result<()> {
+        let mut made = Vec::with_capacity(self.stretches.len());
+        for (maker, own_rows) in &mut self.stretches {
+            rows.clone_into(own_rows);
+            made.push((maker.make(block, marks, own_rows)?, &*own_rows));
+        }
+        let (out, mut ends) = (&mut self.copies, vec![0; made.len()]);
+        for (index, row) in rows.iter_mut().enumerate() {
+            let start = out.len();
+            for ((base, own_rows), end) in made.iter().zip(&mut ends) {
+                out.push([own_rows[index].value.piece(base)]);
+                *end = (out.len() - start) as u32;
+            }
+            Stretch::push_ends(&ends, out);
+            row.value = out.since(start);
+        }
+        Ok(())
     }
 
     /// Copies the columns as they are written, each followed by the joiner. A value ends before its last.

@@ -1,0 +1,203 @@
+//! From the lists of `--select` and `--drop` to the columns of the output.
+
+use bstr::ByteSlice;
+use mrjoin_formats::options::{ColumnSource, OutputColumn};
+use mrjoin_formats::text::select::{Selector, list, matching};
+use mrjoin_rows::schema::Schema;
+use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::strings::{Text, excerpt};
+use mrjoin_rows::{Context, Result, bail, ensure};
+
+use crate::columns::{make_names_distinct, own_column, usual_columns};
+use crate::job::Job;
+
+/// Which columns the output has. By default: the key, the left side's, and the right side's.
+///
+/// A list has commas between its items. An item is a name or a number of those default columns, a
+/// pattern with `*`, or a column of one side after `left.` or `right.`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selection {
+    /// The columns to have, in this order. An item may end in `as NAME`.
+    pub select: Option<Text>,
+    /// The columns to leave out.
+    pub drop: Option<Text>,
+    /// Whether to add a last column, `matched`, which holds `both`, `left` or `right`.
+    pub indicator: bool,
+}
+
+impl Selection {
+    /// Gives `job` these columns, and has each side carry only those that it contributes.
+    pub(crate) fn apply(&self, job: &mut Job) -> Result<()> {
+        let schemas = Sides::try_new(|side| job.layouts[side].schema())?;
+        let schemas = Sides::new(|side| &schemas[side]);
+        let finder = Finder { job, schemas, usual: usual_columns(schemas, job.output_options.how) };
+        let mut columns =
+            finder.find_all(self.select.as_deref().unwrap_or(b"*")).context("--select")?;
+        if let Some(drop) = &self.drop {
+            let dropped = finder.find_all(drop).context("--drop")?;
+            ensure!(
+                dropped.iter().all(|column| !column.is_renamed),
+                "--drop cannot rename a column"
+            );
+            columns.retain(|column| dropped.iter().all(|other| other.source != column.source));
+        }
+        if self.indicator {
+            columns.push(own_column(schemas, ColumnSource::Indicator));
+        }
+        ensure!(!columns.is_empty(), "--drop leaves no column");
+        make_names_distinct(&mut columns);
+        let mut names = std::collections::HashSet::new();
+        for column in &columns {
+            ensure!(
+                names.insert(&column.name[..]),
+                "--select gives two columns the name {}",
+                excerpt(&*column.name)
+            );
+        }
+
+        for side in Side::BOTH {
+            let mut numbers = Vec::new();
+            for column in &columns {
+                if let ColumnSource::Cell(of, at) = column.source
+                    && of == side
+                {
+                    numbers.push((at + 1).to_string());
+                }
+            }
+            // A selection cannot be empty, and the key is read in any case.
+            if numbers.is_empty() {
+                numbers.push((schemas[side].key[0] + 1).to_string());
+            }
+            job.layouts[side].columns = Some(Selector((&numbers.join(",")).into()));
+        }
+        job.output_options.columns = Some(columns);
+        Ok(())
+    }
+}
+
+struct Finder<'a> {
+    job: &'a Job,
+    schemas: Sides<&'a Schema>,
+    usual: Vec<OutputColumn>,
+}
+
+impl Finder<'_> {
+    fn find_all(&self, items: &[u8]) -> Result<Vec<OutputColumn>> {
+        let mut columns: Vec<OutputColumn> = Vec::new();
+        for item in items.split_str(",").map(<[u8]>::trim_ascii) {
+            // A column's own name may hold the word `as`.
+            let whole = self.find(item);
+            let Some(at) = item.to_ascii_lowercase().rfind(" as ").filter(|_| whole.is_err())
+            else {
+                // `'id,*'` moves a column to the front, and does not repeat it.
+                let mut found = whole?;
+                found.retain(|new| {
+                    !item.contains(&b'*') || columns.iter().all(|it| it.source != new.source)
+                });
+                columns.extend(found);
+                continue;
+            };
+            let (old, new) = (item[..at].trim_ascii(), item[at + 4..].trim_ascii());
+            let [column] = &self.find(old)?[..] else {
+                bail!("{} is more than one column", excerpt(old))
+            };
+            columns.push(OutputColumn {
+                name: new.into(),
+                is_renamed: true,
+                source: column.source,
+            });
+        }
+        Ok(columns)
+    }
+
+    fn find(&self, item: &[u8]) -> Result<Vec<OutputColumn>> {
+        let own = |source| own_column(self.schemas, source);
+        let usual_names: Vec<_> = self.usual.iter().map(|column| column.name.clone()).collect();
+        if let [at] = matching(&usual_names, item)[..] {
+            return Ok(vec![self.usual[at].clone()]);
+        }
+        let (sides, name) = match item.split_once_str(".") {
+            Some((b"left", name)) => (&[Side::Left][..], name),
+            Some((b"right", name)) => (&[Side::Right][..], name),
+            _ => (&Side::BOTH[..], item),
+        };
+        let found = if name.contains(&b'*') {
+            let is_wanted = |column: &OutputColumn| {
+                let is_of_side =
+                    matches!(column.source, ColumnSource::Cell(side, _) if sides.contains(&side));
+                (is_of_side || sides.len() == 2)
+                    && (fits(name, &column.name) || fits(name, &own(column.source).name))
+            };
+            self.usual
+                .iter()
+                .filter(|column| is_wanted(column))
+                .map(|column| column.source)
+                .collect()
+        } else if let [side] = *sides {
+            let kind = self.job.output_options.how;
+            ensure!(kind.shows(side), "--how {kind} gives no columns of the {side}");
+            let layout = &self.job.layouts[side];
+            let columns = layout
+                .resolve(&Selector(name.into()))?
+                .into_iter()
+                .flat_map(|range| layout.close(&range));
+            columns.map(|column| ColumnSource::Cell(side, column)).collect()
+        } else if Selector(name.into()).names().next().is_none() {
+            let ranges = Selector(name.into()).resolve(&usual_names)?;
+            self.usual
+                .iter()
+                .take(ranges[0].end)
+                .skip(ranges[0].start)
+                .map(|column| column.source)
+                .collect()
+        } else {
+            self.in_the_inputs(name)?
+        };
+        ensure!(
+            !found.is_empty(),
+            "no column {}; the columns are {}",
+            excerpt(item),
+            list(&usual_names)
+        );
+        Ok(found.into_iter().map(own).collect())
+    }
+
+    /// The column that an input calls `name`, though the output by default does not.
+    fn in_the_inputs(&self, name: &[u8]) -> Result<Vec<ColumnSource>> {
+        let mut found = Vec::new();
+        for side in Side::BOTH {
+            let schema = self.schemas[side];
+            for column in matching(schema.names.as_deref().unwrap_or_default(), name) {
+                match schema.key.iter().position(|&key| key == column) {
+                    Some(part) => found.push(ColumnSource::Key(part)),
+                    None if self.job.output_options.how.shows(side) => {
+                        found.push(ColumnSource::Cell(side, column))
+                    }
+                    None => {}
+                }
+            }
+        }
+        ensure!(
+            found.len() < 2,
+            "several columns are called {}; put left. or right. in front of the name or the number",
+            excerpt(name)
+        );
+        Ok(found)
+    }
+}
+
+/// Whether `name` is `pattern` with any text in place of each `*`.
+fn fits(pattern: &[u8], name: &[u8]) -> bool {
+    let mut pieces = pattern.split_str("*");
+    let (first, last) =
+        (pieces.next().unwrap_or_default(), pattern.rsplit_str("*").next().unwrap_or_default());
+    let Some(mut rest) = name.strip_prefix(first) else { return false };
+    if !rest.ends_with(last) {
+        return false;
+    }
+    for piece in pieces {
+        let Some(at) = rest.find(piece) else { return false };
+        rest = &rest[at + piece.len()..];
+    }
+    true
+}
