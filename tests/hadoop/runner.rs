@@ -223,6 +223,23 @@ fn cancelling_the_librarys_run_kills_the_job() {
     assert_eq!(stage.listing(), ["r.csv", "s.csv"]);
 }
 
+#[test]
+#[ignore = "needs the development cluster"]
+fn tasks_filter_and_select_and_send_back_the_keys_that_fail_a_check() {
+    let stage = Stage::new();
+    stage.sandbox.write("S", "id,name\n1,Oslo\n2,Rome\n").write("R", "id,temp\n1,4\n1,-5\n3,6\n");
+    let join = "mrjoin join S R --runner hadoop --where 'temp > 0'";
+    let flags = "--io streaming --validate m:1 --max-unmatched 1 --select temp,name --indicator";
+    stage.run(&format!("{join} {flags}")).prints("temp,name,matched\n4,Oslo,both\n");
+    stage
+        .run(&format!("{join} --right-max-unmatched 0 -o $H/out"))
+        .fails_naming(&["1 of 2 records", "`3`"]);
+    stage
+        .run("mrjoin join S R --runner hadoop --validate m:1 -o $H/out")
+        .fails_naming(&["1 key is", "`1`"]);
+    assert_eq!(stage.listing(), ["r.csv", "s.csv"]);
+}
+
 /// Runs a join with two malformed rows while `mischief` wraps each task, and checks that a second
 /// attempt was made and that rows, counts, rejects and files are all exact.
 fn survives(mischief: &str, flags: &str, parts: &[&str]) {

@@ -95,3 +95,50 @@ fn progress_is_drawn_only_on_a_terminal() {
     assert!(on_terminal.stdout.contains_str("MiB read"), "{on_terminal:?}");
     assert_eq!(sandbox.run("bash slow.sh").succeeds().stderr.lines().count(), 3);
 }
+
+#[test]
+fn repeated_keys_are_noted_only_where_they_multiply_the_rows() {
+    let sandbox = Sandbox::new();
+    sandbox.write("facts", lines(12, |row| format!("{},f{row}", row % 3)));
+    sandbox.write("unique", "0,a\n1,b\n2,c\n").write("repeated", "0,a\n1,b\n2,c\n2,d\n");
+    sandbox.write("few", "5,a\n5,b\n").write("many", lines(50, |id| format!("{id},x")));
+    for way in ["", "--how full", "--runner sort", "--runner sort --strategy reduce"] {
+        let join = |sides: &str| sandbox.run(&format!("mrjoin join {sides} {way}")).succeeds();
+        for healthy in ["facts unique", "unique facts", "few many", "many few"] {
+            assert!(!join(healthy).stderr.contains_str("duplicate"), "{healthy} {way}");
+        }
+        join("repeated facts")
+            .notes(&["1 duplicate station key made 16 pairs of 12 records", "1:m"]);
+        join("facts repeated")
+            .notes(&["duplicate record keys made 16 pairs of 12 stations", "m:1"]);
+    }
+}
+
+#[test]
+fn explain_shows_the_output_and_how_many_rows_match() {
+    let sandbox =
+        Sandbox::with_sides("id,name\n1,Oslo\n2,Rome\n", "id,temp\n1,4\n1,5\n1,-6\n3,7\n1,8\n");
+    let explain = |flags: &str| sandbox.run(&format!("mrjoin explain {flags}")).succeeds().stdout;
+    let shown = explain("S R --how left --select temp,name --where 'temp > 0'");
+    for phrase in [
+        "50.0% of 2 rows",
+        "75.0% of 4 rows",
+        "  temp,name\n  4,Oslo\n  5,Oslo\n  8,Oslo\n  ,Rome\n\n",
+    ] {
+        assert!(shown.contains_str(phrase), "{phrase} in {shown}");
+    }
+    assert!(!shown.contains_str("Load per reducer"));
+
+    // Rome's only record lies beyond what is read of the pipe, so no line may call it unmatched.
+    sandbox.write("R", format!("id,temp\n{}2,0\n", "3,4\n".repeat(400_000)));
+    let shown = explain("S <(cat R) --how left");
+    assert!(
+        shown.contains_str("at least 0.0% of 2 rows") && !shown.contains_str("2,Rome"),
+        "{shown}"
+    );
+    assert!(explain("S R --how left").contains_str("2,Rome,0"));
+
+    sandbox.write("R", format!("id,temp\n{}2,\"0\n", "3,4\n".repeat(400_000)));
+    let shown = explain("S R");
+    assert!(shown.contains_str("The join would stop") && shown.contains_str("Strategy"), "{shown}");
+}

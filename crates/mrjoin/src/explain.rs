@@ -1,5 +1,6 @@
 //! What a query would do, without doing it.
 
+use mrjoin_rows::ErrorKind;
 use std::ffi::OsStr;
 use std::{env, fmt};
 
@@ -7,13 +8,14 @@ use mrjoin_formats::text::select::list;
 use mrjoin_mapreduce::jobs::script;
 use mrjoin_mapreduce::wire::packed_partition_of;
 use mrjoin_plan::checks::Checks;
-use mrjoin_plan::describe::describe;
+use mrjoin_plan::describe::{describe, describe_filters};
 use mrjoin_plan::open::{Goal, OpenQuery, Table};
 use mrjoin_plan::plan::{Join, Method, Plan, Strategy};
+use mrjoin_plan::preview::Preview;
 use mrjoin_plan::query::{Operation, Query, Runner};
 use mrjoin_plan::skew::Skew;
 use mrjoin_rows::partition::partition_of;
-use mrjoin_rows::side::Side;
+use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::{counted, size};
 use mrjoin_rows::{Result, bail, ensure};
@@ -58,6 +60,30 @@ pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Resu
         sections.push(explain_input(side, &query.tables[plan.origin_of(input)])?);
     }
 
+    if let Some(Join { job, inputs, .. }) = plan.last().join() {
+        let preview = Preview::new(
+            job,
+            Sides::new(|side| &query.tables[plan.origin_of(inputs[side])]),
+            &resources,
+        );
+        // A row that stops the join is a reason to want the rest of the explanation.
+        let rates = preview.match_rates();
+        for (section, side) in sections.iter_mut().zip(Side::BOTH) {
+            let filters = describe_filters(&job.filters[side], &job.layouts[side]);
+            section.extend(filters.iter().map(|filter| format!("  where:   {filter}")));
+            section.extend(rates.iter().map(|rates| format!("  matches: {}", rates[side])));
+        }
+        sections.push(match rates.and_then(|_| preview.first_lines()) {
+            Ok(lines) => {
+                let title =
+                    format!("The output, as {}, has lines such as:", job.output_options.format);
+                [title].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
+            }
+            Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+            Err(error) => vec![format!("The join would stop: {error}")],
+        });
+    }
+
     let mut lines = explain_stages(&plan, options.runner);
     let script = submission.map(|submission| script(&submission, &plan)).transpose()?;
     match &script {
@@ -79,8 +105,7 @@ pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Resu
         if let Method::Shuffle { reducers, buckets } = join.method {
             sections
                 .push(skew.load_chart(reducers, |key| packed_partition_of(key, buckets, reducers)));
-        } else if script.is_none() {
-            let reducers = options.reducers.map_or(resources.threads, usize::from);
+        } else if let (None, Some(reducers)) = (&script, options.reducers.map(usize::from)) {
             sections.push(skew.load_chart(reducers, |key| partition_of(key, reducers)));
         }
     }

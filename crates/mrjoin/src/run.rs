@@ -17,6 +17,7 @@ use mrjoin_plan::open::{OpenQuery, Table};
 use mrjoin_plan::plan::{Join, Operator, Plan};
 use mrjoin_plan::progress::Progress;
 use mrjoin_plan::query::{Operation, Query};
+use mrjoin_plan::repeats::note_repeats;
 use mrjoin_plan::report::Report;
 use mrjoin_plan::stage::StageStats;
 use mrjoin_rows::side::{Side, Sides};
@@ -54,6 +55,7 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
         drop(tables);
         let draft = outputs.rows.directory().map(OutputDir::draft);
         let (stats, finished) = snapshot.check_after(run_jobs(submission, &plan, draft, &tell))?;
+        tell(Progress::JobsDone);
         (stats, Some(finished))
     } else {
         let (rows, rejects) = outputs.writers()?;
@@ -69,7 +71,8 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
     };
 
     let total = audit(&plan, stats)?;
-    if let Some(Join { job, .. }) = plan.last().join() {
+    if let Some(join @ Join { job, .. }) = plan.last().join() {
+        notes.extend(note_repeats(join, &total.join.counters));
         let heads = Sides { left: &heads[0][..], right: &heads[1][..] };
         if !has_key_types(query) {
             check_spelling(job, heads, &total.join)?;

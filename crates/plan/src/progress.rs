@@ -29,6 +29,8 @@ pub enum Progress<'a> {
         /// The percentage of the reduce phase that is done.
         reduce: u8,
     },
+    /// The last job has ended. Its rows have yet to be checked and delivered.
+    JobsDone,
     /// The jobs failed, and will be run again in a more careful way for this reason.
     Retrying(&'a str),
 }

@@ -152,16 +152,10 @@ impl fmt::Display for Report {
                 self.write_input(f, "input: ", 0)?;
                 write!(f, "output: {rows} in {}", counted(partitions as u64, "part"))?;
             }
-            Outcome::Join { kind, strategy, format, duplicate_keys } => {
+            Outcome::Join { kind, strategy, format, .. } => {
                 self.write_input(f, "stations:", 0)?;
                 self.write_input(f, "records: ", 1)?;
                 write!(f, "output:   {rows} ({kind} join, {strategy}) as {format}")?;
-                if let Some(keys @ 1..) = duplicate_keys {
-                    write!(f, "\nnote: {}", counted(keys, "duplicate station key"))?;
-                    if kind.gives_pairs() {
-                        write!(f, "; each of their stations pairs with each record")?;
-                    }
-                }
             }
         }
         for note in &self.notes {

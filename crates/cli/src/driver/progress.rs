@@ -21,8 +21,7 @@ impl ProgressView {
     pub fn new(runner: Runner, writes_stdout: bool) -> Self {
         let has_room = match runner {
             Runner::Local => !(writes_stdout && io::stdout().is_terminal()),
-            Runner::Sort => false,
-            Runner::Hadoop => true,
+            Runner::Sort | Runner::Hadoop => true,
         };
         let bar = if has_room && io::stderr().is_terminal() {
             ProgressBar::no_length()
@@ -43,7 +42,8 @@ impl ProgressView {
                 self.draw("{spinner} {bytes} read, {elapsed}", bytes, u64::MAX)
             }
             Progress::Starting { title, number, count } => {
-                self.draw_job(0);
+                self.draw("{spinner} {prefix}, {elapsed}", 0, 0);
+                self.bar.enable_steady_tick(PATIENCE);
                 self.bar.set_prefix(format!("{number}/{count} {title}"));
             }
             Progress::Submitted(id) => say(format!("Running {id} ({})", self.bar.prefix())),
@@ -53,16 +53,16 @@ impl ProgressView {
                     note(format!("  {phases}"));
                 }
                 self.bar.set_message(phases);
-                self.draw_job(u64::from(map) + u64::from(reduce));
+                // The two phases make 200 percent.
+                self.draw(
+                    "{prefix} {wide_bar} {msg}, {elapsed}",
+                    u64::from(map) + u64::from(reduce),
+                    200,
+                );
             }
             Progress::Retrying(reason) => say(format!("note: starting again: {reason}")),
-            _ => {}
+            _ => self.bar.finish_and_clear(),
         }
-    }
-
-    /// The two phases make 200 percent.
-    fn draw_job(&self, percent: u64) {
-        self.draw("{prefix} {wide_bar} {msg}, {elapsed}", percent, 200);
     }
 
     fn draw(&self, template: &str, position: u64, length: u64) {
