@@ -71,7 +71,7 @@ services:
 
   # The Hadoop image's C library is older than an ordinary build needs.
   binaries:
-    image: rust:1.95
+    image: rust:1.100
     platform: linux/amd64
     profiles: [example]
     command: [/mrjoin/streaming-scripts/build-static.sh, /build/bin]

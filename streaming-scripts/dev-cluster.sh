@@ -43,7 +43,7 @@ claim_state() {
 
 fetch_jars() {
     cmp -s "$sources/pom.xml" "$hadoop_home/pom.xml" && return
-    command -v mvn >/dev/null || fail "mvn not found: install Maven and JDK 17"
+    command -v mvn >/dev/null || fail "mvn not found: install Maven 3.10 and JDK 25"
     echo "Fetching Hadoop's jars (90 MB)" >&2
     local share=$hadoop_home/share/hadoop
     rm -rf "$hadoop_home"

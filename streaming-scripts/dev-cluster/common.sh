@@ -26,7 +26,7 @@ exec_inside() {
 
 find_java_home() {
     local java=${JAVA_HOME:+$JAVA_HOME/bin/}java
-    java=$(command -v "$java") || fail "java not found: install JDK 17, or set JAVA_HOME"
+    java=$(command -v "$java") || fail "java not found: install JDK 25, or set JAVA_HOME"
     java=$(readlink -f "$java")
     echo "${java%/bin/java}"
 }
@@ -35,5 +35,7 @@ find_java_home() {
 {
     jars="$hadoop_home/share/hadoop/common/lib/*"
     java_options=(--add-opens=java.base/java.lang=ALL-UNNAMED -Djava.net.preferIPv4Stack=true
-        -XX:+UseSerialGC -XX:-UsePerfData)
+        -XX:+UseSerialGC -XX:-UsePerfData
+        # Without these, every Hadoop command starts with eight lines of warnings.
+        --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow)
 }

@@ -7,13 +7,14 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <hadoop.version>3.4.2</hadoop.version>
+    <hadoop.version>3.5.0</hadoop.version>
   </properties>
   <dependencies>
+    <!-- The newest Streaming jar that the tests have run. The rest must be newer, for Java 25. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-streaming</artifactId>
-      <version>${hadoop.version}</version>
+      <version>3.4.2</version>
     </dependency>
     <dependency>
       <groupId>org.apache.hadoop</groupId>
@@ -70,16 +71,16 @@
       <artifactId>hadoop-yarn-server-timelineservice</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
-    <!-- The ResourceManager does not start without it. -->
+    <!-- The ResourceManager does not start without it. Its version is that of Hadoop's bcprov. -->
     <dependency>
       <groupId>org.bouncycastle</groupId>
       <artifactId>bcpkix-jdk18on</artifactId>
-      <version>1.78.1</version>
+      <version>1.82</version>
     </dependency>
     <dependency>
-      <groupId>org.lz4</groupId>
+      <groupId>at.yawk.lz4</groupId>
       <artifactId>lz4-java</artifactId>
-      <version>1.8.0</version>
+      <version>1.17.1</version>
     </dependency>
   </dependencies>
 </project>

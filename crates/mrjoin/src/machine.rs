@@ -3,7 +3,7 @@
 use mrjoin_mapreduce::jobs::TASK_MEMORY;
 use mrjoin_rows::resources::Resources;
 use rustix::process::{Resource, getrlimit};
-use sysinfo::System;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::cgroup;
 
@@ -17,13 +17,12 @@ pub fn threads() -> usize {
 /// Half of the memory, or of the lowest limit on it. It ignores what is free at the moment, so that
 /// every run makes the same plan.
 pub fn memory() -> usize {
-    let mut system = System::new();
-    system.refresh_memory();
+    let ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let total = System::new_with_specifics(ram).map(|system| system.total_memory());
     // Memory is reserved before it is used, which `ulimit -v` counts.
     let address_space =
         [Resource::As, Resource::Data].map(|limit| getrlimit(limit).current.map(|bytes| bytes / 2));
-    let limits =
-        [Some(system.total_memory()), cgroup::memory_limit()].into_iter().chain(address_space);
+    let limits = [total.ok(), cgroup::memory_limit()].into_iter().chain(address_space);
     (limits.flatten().filter(|&bytes| bytes > 0).min().unwrap_or(1 << 30) / 2) as usize
 }
 

@@ -393,7 +393,7 @@ fn after_escapes(mut backslashes: u64, escape: Escape, carry: &mut ChunkCarry) -
         (escapes, backslashes) = (0, backslashes & !carry.after_escape);
         // From left to right, each backslash uses up the next byte, even if that is a backslash.
         while backslashes != 0 {
-            let first = backslashes & backslashes.wrapping_neg();
+            let first = backslashes.isolate_lowest_one();
             escapes |= first;
             backslashes &= !(first | first << 1);
         }
