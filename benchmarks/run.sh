@@ -40,7 +40,8 @@ fi
 [[ -x $bin/mrjoin ]] || { echo "run.sh: $bin has no mrjoin" >&2; exit 1; }
 
 mkdir -p "$cache"
-if [[ $peers ]] && ! cmp -s "$here/peers/requirements.txt" "$cache/venv/requirements.txt"; then
+# One of the peers' packages generates TPC-H.
+if [[ $peers || $cases == *tpch* ]] && ! cmp -s "$here/peers/requirements.txt" "$cache/venv/requirements.txt"; then
     python3 -m venv "$cache/venv"
     "$cache/venv/bin/pip" install --quiet --requirement "$here/peers/requirements.txt" >&2
     cp "$here/peers/requirements.txt" "$cache/venv"

@@ -189,3 +189,23 @@ fn very_many_parts_stay_within_the_budget_or_are_refused() {
     }
     run(&format!("{join} --runner sort --strategy reduce")).0.fails_naming(&["lower --reducers"]);
 }
+
+#[test]
+#[ignore = "needs an optimised build"]
+fn an_as_of_or_interval_lookup_of_one_hot_key_stays_within_its_memory() {
+    // All rows lie between two readings, and so wait for the later one. No row is in any period.
+    let tables = "seq -f k,%.0f 5000000 > m; seq -f k,%.0f,0 6000000 9000000 | sed '1i k,0,0' > l";
+    for (flags, last) in [
+        ("--asof 2 --direction nearest --take 2", "k,5000000,6000000"),
+        ("--between 2=2..3 --take 2", "k,5000000,"),
+    ] {
+        for runner in ["local", "sort"] {
+            let enrich = format!(
+                "capped mrjoin enrich m --with l --on 1 {flags} --memory 32M --runner {runner}"
+            );
+            let (outcome, sandbox) = run(&format!("{tables}; {enrich} | sed -n '5000000,$p'"));
+            outcome.prints(format!("{last}\n")).notes(&["(reduce)"]);
+            assert_peak_below(&sandbox, 80);
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! The integration tests: one binary, one module per subject.
 
 mod docs;
+mod enrich;
 mod hadoop;
 mod harness;
 mod join;

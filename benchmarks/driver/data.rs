@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use flate2::{Compression, write::GzEncoder};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -20,6 +21,8 @@ pub enum Storage {
     Gzip,
     Zstd,
     GzipParts,
+    /// The tables of TPC-H, in place of both sides. Six million records are its scale 1.
+    Tpch,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +89,7 @@ impl Data {
             Storage::Gzip => "records.csv.gz",
             Storage::Zstd => "records.csv.zst",
             Storage::GzipParts => "records",
+            Storage::Tpch => "lineitem.csv",
         }
     }
 
@@ -152,6 +156,22 @@ impl Data {
                 let mut encoder = zstd::Encoder::new(File::create(path)?, 3)?;
                 write_records(0..count, &mut encoder)?;
                 encoder.finish()?;
+            }
+            Storage::Tpch => {
+                let scale = (count as f64 / 6e6).to_string();
+                let mut command = Command::new("tpchgen-cli");
+                command.args([
+                    "csv",
+                    "--tables=lineitem,supplier,part,orders",
+                    "--quiet",
+                    "-s",
+                    &scale,
+                    "-o",
+                ]);
+                ensure!(
+                    command.arg(folder).status().context("running tpchgen-cli")?.success(),
+                    "tpchgen-cli failed"
+                );
             }
             Storage::GzipParts => {
                 fs::create_dir(&path)?;

@@ -166,7 +166,7 @@ impl Bench {
         let data = contender.data.scaled(self.scale);
         self.set_up(contender)?;
         // Every contender finds its input in the page cache.
-        self.shell.run(&data, "find $S $R -type f -exec cat {} + >/dev/null")?;
+        self.shell.run(&data, "find . -type f -exec cat {} + >/dev/null")?;
         let result = self.shell.time(&data, &contender.command).and_then(|timing| {
             let digest = check.map(|order| self.shell.digest(&data, &contender.read, order));
             Ok((timing, digest.transpose()?))

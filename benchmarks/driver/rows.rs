@@ -35,6 +35,9 @@ pub enum Shape {
     FixedWidth,
     FortyColumns,
     Crlf,
+    /// The records are events, each with a time. A key's stations are its readings, or its periods.
+    Readings,
+    Periods,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +51,8 @@ pub struct Rows {
     pub shape: Shape,
 }
 
+/// The first 28 days of each month.
+const YEAR_SECONDS: u64 = 12 * 28 * 86_400;
 const SEED: u64 = 0x6d72_6a6f_696e;
 
 /// SplitMix64's output function: one-to-one, so distinct inputs give distinct keys.
@@ -81,6 +86,18 @@ fn push_value(out: &mut Vec<u8>, random: u64) {
     push_digits(out, value.unsigned_abs(), if value.abs() < 10 { 1 } else { 2 });
 }
 
+/// A time within [`YEAR_SECONDS`], and a comma.
+fn push_time(out: &mut Vec<u8>, seconds: u64) {
+    let (day, hour, minute) = (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60);
+    out.extend_from_slice(b"2024-");
+    for (number, after) in
+        [1 + day / 28, 1 + day % 28, hour, minute, seconds % 60].into_iter().zip(*b"- ::,")
+    {
+        push_digits(out, number, 2);
+        out.push(after);
+    }
+}
+
 /// Letters from `a` to `p`.
 fn push_letters(out: &mut Vec<u8>, mut random: u64, count: usize) {
     for start in (0..count).step_by(16) {
@@ -96,7 +113,7 @@ impl Rows {
         let values = match self.shape {
             Shape::Long | Shape::Quoted => 3,
             Shape::FortyColumns => 39,
-            Shape::Plain | Shape::FixedWidth | Shape::Crlf => 2,
+            Shape::Plain | Shape::FixedWidth | Shape::Crlf | Shape::Readings | Shape::Periods => 2,
         };
         (key + 1, key + values)
     }
@@ -104,6 +121,17 @@ impl Rows {
     pub fn station(&self, index: u64, out: &mut Vec<u8>) {
         self.push_key(index % self.keys(), out);
         out.push(b',');
+        if self.is_timed() {
+            // Each of a key's stations has a slot of the year to itself, and they come in no order.
+            let length = YEAR_SECONDS / self.stations_per_key;
+            let slot = (index / self.keys() * 7919 + mix(index % self.keys()) % 7919)
+                % self.stations_per_key;
+            let start = slot * length + mix(index) % (length / 4);
+            push_time(out, start);
+            if self.shape == Shape::Periods {
+                push_time(out, start + length * 3 / 4 - 1);
+            }
+        }
         self.push_name(index, out);
         self.end_line(out);
     }
@@ -127,6 +155,10 @@ impl Rows {
             self.push_record(index, out);
             out.push(b'\n');
         }
+    }
+
+    fn is_timed(&self) -> bool {
+        matches!(self.shape, Shape::Readings | Shape::Periods)
     }
 
     fn keys(&self) -> u64 {
@@ -198,8 +230,12 @@ impl Rows {
             return;
         }
         out.push(b',');
-        push_digits(out, date, 8);
-        out.push(b',');
+        if self.is_timed() {
+            push_time(out, mix(random) % YEAR_SECONDS);
+        } else {
+            push_digits(out, date, 8);
+            out.push(b',');
+        }
         push_value(out, random >> 24);
         match self.shape {
             Shape::Long => {
@@ -217,7 +253,7 @@ impl Rows {
                     push_value(out, mix(random ^ column));
                 }
             }
-            Shape::Plain | Shape::FixedWidth | Shape::Crlf => {}
+            Shape::Plain | Shape::FixedWidth | Shape::Crlf | Shape::Readings | Shape::Periods => {}
         }
     }
 

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use mrjoin_formats::options::{OutputFormat, OutputOptions};
 use mrjoin_mapreduce::reducer::Reducer;
+use mrjoin_plan::job_file::JobFile;
 use mrjoin_rows::side::Side;
 
 use crate::flags::roomy;
@@ -57,7 +58,8 @@ fn a_job_file_written_for_empty_files_reads_rows() {
     for flags in ["ignore-leading-zeros", "key=1,2", "delimiter=;", "order-by=1"] {
         let job = layouts::settle(&input(flags, b"", b"")).unwrap().1.job;
         let rows = b"1,a;b\n";
-        let input = [job.to_json().as_bytes(), rows, rows].join(DIVIDER);
+        let input =
+            [JobFile::Join(Box::new(job.clone())).to_json().as_bytes(), rows, rows].join(DIVIDER);
         layouts::check(&input).unwrap();
         let (output, _) =
             layouts::settle(&input).unwrap().1.through_lines(None, true, &roomy()).unwrap();
@@ -76,7 +78,8 @@ fn keys_of_different_sizes_are_refused_once_an_empty_side_has_rows() {
     let rows = b"1,a\n";
     for right in [&rows[..], b""] {
         let job = layouts::settle(&input("record-key=1,2", b"", right)).unwrap().1.job;
-        let input = [job.to_json().as_bytes(), rows, rows].join(DIVIDER);
+        let input =
+            [JobFile::Join(Box::new(job.clone())).to_json().as_bytes(), rows, rows].join(DIVIDER);
         assert!(layouts::check(&input).unwrap_err().to_string().contains("--key"));
     }
 }

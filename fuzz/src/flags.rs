@@ -7,6 +7,7 @@ use mrjoin_formats::text::dialect::Shape;
 use mrjoin_formats::text::options::LayoutOptions;
 use mrjoin_formats::text::select::Selector;
 use mrjoin_plan::job::Job;
+use mrjoin_plan::job_file::JobFile;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Context, Result};
@@ -27,7 +28,10 @@ impl Flags {
     pub fn parse(text: &[u8]) -> Result<Self> {
         let mut flags = Self::default();
         if text.starts_with(b"{") {
-            return Ok(Self { job: Some(Job::from_json(text)?), ..flags });
+            return Ok(Self {
+                job: Some(JobFile::from_json(text).and_then(JobFile::into_join)?),
+                ..flags
+            });
         }
         for line in text.split_str("\n") {
             let (name, value) = line.split_once_str("=").unwrap_or((line, b""));

@@ -1,7 +1,7 @@
 //! Flags or a job file, then the stations, then the records. Every route must give the same rows
 //! and counts, or every route must refuse.
 
-use mrjoin_plan::job::Job;
+use mrjoin_plan::job_file::JobFile;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Result, error};
 
@@ -23,7 +23,9 @@ pub fn check(input: &[u8]) -> Result<()> {
 
 /// `input` only picks the block size and the strategy.
 pub fn check_routes(input: &[u8], flags: &Flags, join: &Join) -> Result<()> {
-    let read_back = Job::from_json(join.job.to_json().as_bytes());
+    let read_back =
+        JobFile::from_json(JobFile::Join(Box::new(join.job.clone())).to_json().as_bytes())
+            .and_then(JobFile::into_join);
     assert_eq!(read_back.expect("a job file must be read back"), join.job);
 
     let buckets = flags.buckets;
@@ -103,7 +105,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let with = |flags: String| [flags.as_bytes(), left, right].join(DIVIDER);
         let with_flags = with(flags.replace(' ', "\n"));
         let job = settle(&with_flags).expect("a seed is valid").1.job;
-        [with_flags, with(job.to_json().lines().map(str::trim).collect())]
+        [
+            with_flags,
+            with(JobFile::Join(Box::new(job.clone())).to_json().lines().map(str::trim).collect()),
+        ]
     });
     seeds.collect()
 }

@@ -2,6 +2,7 @@
 
 mod dev_cluster;
 mod differential;
+mod enrich;
 mod erasure_coding;
 mod lost_rows;
 mod oracle;

@@ -16,6 +16,7 @@ use mrjoin_mapreduce::mapper::Mapper;
 use mrjoin_mapreduce::reducer::Reducer;
 use mrjoin_plan::bind::{BoundInput, BoundJob};
 use mrjoin_plan::job::Job;
+use mrjoin_plan::job_file::JobFile;
 use mrjoin_plan::plan::Build;
 use mrjoin_plan::stage::{HashStage, Share};
 use mrjoin_rows::Result;
@@ -42,7 +43,8 @@ fn job(case: &Case) -> Result<Job> {
         case.tables[side].options().infer_layout(&mut open(case, side)?, InferMode::Default)
     })?;
     let job = Job::new(layouts, case.key_options.clone(), case.output_options.clone())?;
-    Job::from_json(job.to_json().as_bytes())
+    JobFile::from_json(JobFile::Join(Box::new(job.clone())).to_json().as_bytes())
+        .and_then(JobFile::into_join)
 }
 
 fn split(case: &Case, side: Side) -> Result<Vec<Split>> {

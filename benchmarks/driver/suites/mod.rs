@@ -1,6 +1,7 @@
 //! The cases, and the contenders that several suites share.
 
 mod binaries;
+mod enrich;
 mod hadoop;
 mod local;
 mod streaming;
@@ -18,6 +19,7 @@ pub fn all() -> Vec<(String, Case)> {
         ("pipe", streaming::pipe()),
         ("harness", streaming::harness()),
         ("local", local::cases()),
+        ("enrich", enrich::cases()),
         ("scale", local::scale()),
         ("wide", wide::cases()),
         ("hadoop", hadoop::cases()),

@@ -55,7 +55,7 @@ pub fn on_hadoop() -> Vec<Case> {
 
 fn pipe(data: Data, flags: &str) -> Contender {
     let records = match data.storage {
-        Storage::Plain => "<$R",
+        Storage::Plain | Storage::Tpch => "<$R",
         Storage::Gzip => "gzip -dc $R |",
         Storage::Zstd => "zstd -dc $R |",
         Storage::GzipParts => "gzip -dc $R/* |",

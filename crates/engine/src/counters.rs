@@ -5,12 +5,14 @@ use std::ops::AddAssign;
 use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::side::{Side, Sides};
 
+use crate::enrich::LookupStats;
+
 /// How many unmatched keys of a side one thread notes.
 const SAMPLED_KEYS: usize = 2000;
 /// How many are kept when the samples of many threads, or many joins, are put together.
 const MOST_KEYS: usize = 2 * SAMPLED_KEYS;
 const REPEATED_KEYS: usize = 3;
-const MAX_SAMPLED_KEY_BYTES: usize = 256;
+pub(crate) const MAX_SAMPLED_KEY_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
@@ -44,6 +46,8 @@ pub struct JoinStats {
     pub unmatched_keys: Sides<Vec<Vec<u8>>>,
     /// A few of the keys that [`Counters::duplicate_keys`] counts.
     pub repeated_keys: Vec<Vec<u8>>,
+    /// In an enrichment, one for each look-up. The main table's rows count as the right side's.
+    pub lookups: Vec<LookupStats>,
 }
 
 impl JoinStats {
@@ -55,6 +59,10 @@ impl JoinStats {
             self.unmatched_keys[side].truncate(MOST_KEYS);
         }
         self.note_repeated(other.repeated_keys.iter().map(Vec::as_slice));
+        self.lookups.resize(self.lookups.len().max(other.lookups.len()), LookupStats::default());
+        for (own, other) in self.lookups.iter_mut().zip(other.lookups) {
+            own.absorb(other);
+        }
     }
 
     /// Takes as many of `keys` as there is room for.

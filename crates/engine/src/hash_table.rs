@@ -220,7 +220,15 @@ impl HashTable {
 
     /// Looks up the keys of at most [`BATCH_ROWS`] rows, and notes that those found have matched.
     #[inline(never)]
-    pub(crate) fn find_all(&self, &batch: &Batch, hits: &mut [Hit]) {
+    pub(crate) fn find_all(&self, batch: &Batch, hits: &mut [Hit]) {
+        self.locate_all::<true>(batch, hits);
+        // This is a pass of its own, as a first match is hard to predict and takes an atomic write.
+        hits[..batch.rows.len()].iter().filter_map(|hit| hit.slot).for_each(|slot| self.mark(slot));
+    }
+
+    /// The look-ups alone. `WILL_MARK` if the rows' marks are worth bringing into the cache too.
+    #[inline(always)]
+    pub(crate) fn locate_all<const WILL_MARK: bool>(&self, &batch: &Batch, hits: &mut [Hit]) {
         let (mut hashes, mut guesses) = ([0; BATCH_ROWS], [Guess::default(); BATCH_ROWS]);
         let (arena, guesses) = (&*self.arena, &mut guesses[..batch.rows.len()]);
         for (hash, row) in hashes.iter_mut().zip(batch.rows) {
@@ -231,7 +239,9 @@ impl HashTable {
             // Reads each likely row and its mark, only to bring them into the cache.
             let touch = |guess: &Guess| {
                 let row = guess.single_row().unwrap_or(0);
-                arena[row] ^ arena[row + SLACK * 3 / 4] ^ u8::from(self.is_matched(row))
+                arena[row]
+                    ^ arena[row + SLACK * 3 / 4]
+                    ^ u8::from(WILL_MARK && self.is_matched(row))
             };
             black_box(guesses.iter().fold(0, |all, guess| all ^ touch(guess)));
         }
@@ -253,8 +263,6 @@ impl HashTable {
                 *hit = Hit { slot, ..Hit::default() };
             }
         }
-        // This is a pass of its own, as a first match is hard to predict and takes an atomic write.
-        hits[..batch.rows.len()].iter().filter_map(|hit| hit.slot).for_each(|slot| self.mark(slot));
     }
 
     /// The label and value of a simple hit.
@@ -281,6 +289,11 @@ impl HashTable {
             (link != last).then(|| self.links[link].next)
         });
         links.map(|link| self.links[link].row).chain((!slot.has_several()).then_some(last))
+    }
+
+    /// Brings the starts of some rows into the cache.
+    pub(crate) fn touch(&self, rows: impl Iterator<Item = usize>) {
+        black_box(rows.fold(0, |all, row| all ^ self.arena[row] ^ self.arena[row + SLACK * 3 / 4]));
     }
 
     #[inline(always)]

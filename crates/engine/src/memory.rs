@@ -76,6 +76,16 @@ pub fn packing(resources: &Resources) -> usize {
     (resources.memory / 2).max(resources.block_size)
 }
 
+/// What a row of an as-of or interval look-up takes beside its hash table's share, at worst: its
+/// positions, its entry, and the group of a key that it alone has.
+pub const RANGE_BYTES_PER_ROW: usize = 128;
+
+/// For each sorter of an enrichment whose look-up tables take `held` bytes. Two are at work at a
+/// time, and a third share is for the rows that wait between them.
+pub(crate) fn enrich_sorter(memory: usize, held: usize) -> usize {
+    memory.saturating_sub(held) / 5 * 2
+}
+
 /// The memory of a join that may spill.
 #[derive(Clone, Copy)]
 pub(crate) struct JoinBudget {

@@ -115,6 +115,24 @@ impl<'a, 'd> RowWriter<'a, 'd> {
         self.flush_if_full()
     }
 
+    /// Adds the row that `make` appends to a buffer. It is for a stream, as it has no key.
+    #[inline(always)]
+    pub(crate) fn push_made(&mut self, make: impl FnOnce(&mut Buffer)) -> Result<()> {
+        make(&mut self.buffer.bytes);
+        self.flush_if_full()
+    }
+
+    /// Adds a row that must keep its key and its order, so a stream gets it in its stored form.
+    #[inline]
+    pub(crate) fn push_keyed(&mut self, key: Piece, order: Piece, value: Piece) -> Result<()> {
+        match self.destination {
+            Destination::Stream(_) => {
+                self.push_made(|out| store(key, None, order, [value], [()], out))
+            }
+            Destination::Sorter(_) => self.push(key, order, [value]),
+        }
+    }
+
     /// Adds up to a batch of rows, each made of its pieces with `trailers` after them. `sort_keys`
     /// gives each row's key and order.
     #[inline(always)]

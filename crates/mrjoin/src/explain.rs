@@ -1,24 +1,27 @@
 //! What a query would do, without doing it.
 
-use mrjoin_rows::ErrorKind;
 use std::ffi::OsStr;
-use std::{env, fmt};
+use std::fmt;
 
+use mrjoin_formats::options::OutputFormat;
 use mrjoin_formats::text::select::list;
 use mrjoin_mapreduce::jobs::script;
 use mrjoin_mapreduce::wire::packed_partition_of;
-use mrjoin_plan::checks::Checks;
 use mrjoin_plan::describe::{describe, describe_filters};
-use mrjoin_plan::open::{Goal, OpenQuery, Table};
-use mrjoin_plan::plan::{Join, Method, Plan, Strategy};
+use mrjoin_plan::enrich::describe::{describe_lookup, describe_table};
+use mrjoin_plan::enrich::job::TableJob;
+use mrjoin_plan::enrich::preview::EnrichPreview;
+use mrjoin_plan::open::Table;
+use mrjoin_plan::plan::{Enrich, Join, Method, Plan, Strategy};
 use mrjoin_plan::preview::Preview;
-use mrjoin_plan::query::{Operation, Query, Runner};
+use mrjoin_plan::query::{Query, Runner};
 use mrjoin_plan::skew::Skew;
 use mrjoin_rows::partition::partition_of;
+use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::{counted, size};
-use mrjoin_rows::{Result, bail, ensure};
+use mrjoin_rows::{ErrorKind, Result};
 use mrjoin_store::Access;
 
 use crate::options::Options;
@@ -56,8 +59,18 @@ pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Resu
     let Planned { query, plan, resources, submission, .. } =
         Planned::new(query, output, Access::Look, options)?;
     let mut sections = Vec::new();
-    for (side, input) in plan.last().inputs() {
-        sections.push(explain_input(side, &query.tables[plan.origin_of(input)])?);
+    if let Some(enrich) = plan.last().enrich() {
+        sections = explain_enrichment(&plan, enrich, &query.tables, &resources)?;
+    } else {
+        for (side, input) in plan.last().inputs() {
+            let table = &query.tables[plan.origin_of(input)];
+            sections.push(explain_input(
+                &side.to_string(),
+                table,
+                &describe(&table.source.layout),
+                true,
+            )?);
+        }
     }
 
     if let Some(Join { job, inputs, .. }) = plan.last().join() {
@@ -73,15 +86,10 @@ pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Resu
             section.extend(filters.iter().map(|filter| format!("  where:   {filter}")));
             section.extend(rates.iter().map(|rates| format!("  matches: {}", rates[side])));
         }
-        sections.push(match rates.and_then(|_| preview.first_lines()) {
-            Ok(lines) => {
-                let title =
-                    format!("The output, as {}, has lines such as:", job.output_options.format);
-                [title].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect()
-            }
-            Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-            Err(error) => vec![format!("The join would stop: {error}")],
-        });
+        sections.push(explain_output(
+            job.output_options.format,
+            rates.and_then(|_| preview.first_lines()),
+        )?);
     }
 
     let mut lines = explain_stages(&plan, options.runner);
@@ -115,14 +123,45 @@ pub fn explain(query: &Query, output: Option<&OsStr>, options: &Options) -> Resu
     Ok(Explanation { plan, sections })
 }
 
-/// The job file of a join, which carries its options and both layouts to the [filters](crate::filter).
-pub fn job_file(query: &Query) -> Result<String> {
-    if let Operation::Join(_, options) = &query.operation {
-        ensure!(options.checks == Checks::default(), Usage: "a job file cannot carry checks, as no one process sees all rows");
+/// A section for each table, and one for the output.
+fn explain_enrichment(
+    plan: &Plan,
+    enrich: &Enrich,
+    tables: &[Table],
+    resources: &Resources,
+) -> Result<Vec<Vec<String>>> {
+    let (job, preview) = (&enrich.job, EnrichPreview::new(plan, enrich, tables, resources));
+    let mut sections = Vec::new();
+    for (number, (table, TableJob { layout, filters, .. })) in
+        tables.iter().zip(&job.tables).enumerate()
+    {
+        let title = if number == 0 { "input" } else { "look-up table" };
+        let mut lines = explain_input(title, table, &describe_table(job, number), false)?;
+        lines.extend(
+            describe_filters(filters, layout).iter().map(|filter| format!("  where:   {filter}")),
+        );
+        if let Some(lookup) = number.checked_sub(1) {
+            lines.push(format!("  by:      {}", describe_lookup(job, lookup)));
+            lines.extend(preview.iter().map(|it| format!("  matches: {}", it.match_rates[lookup])));
+        }
+        sections.push(lines);
     }
-    match OpenQuery::new(query, None, Runner::Local, &env::temp_dir())?.goal {
-        Goal::Join(job, _) => Ok(job.to_json()),
-        Goal::Prepare { .. } => bail!(Usage: "only a join has a job file"),
+    let partial = preview.iter().flat_map(|it| &it.partial_tables);
+    let caveats: Vec<_> =
+        partial.map(|name| format!("These lines know only the first rows of {name}.")).collect();
+    sections
+        .push([explain_output(job.format, preview.map(|it| it.first_lines))?, caveats].concat());
+    Ok(sections)
+}
+
+fn explain_output(format: OutputFormat, lines: Result<Vec<String>>) -> Result<Vec<String>> {
+    match lines {
+        Ok(lines) => {
+            let title = format!("The output, as {format}, has lines such as:");
+            Ok([title].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect())
+        }
+        Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
+        Err(error) => Ok(vec![format!("The join would stop: {error}")]),
     }
 }
 
@@ -142,7 +181,12 @@ fn explain_stages(plan: &Plan, runner: Runner) -> Vec<String> {
     lines
 }
 
-fn explain_input(side: Side, Table { input, source }: &Table) -> Result<Vec<String>> {
+fn explain_input(
+    title: &str,
+    Table { input, source }: &Table,
+    reading: &str,
+    shows_key: bool,
+) -> Result<Vec<String>> {
     let layout = &source.layout;
     let files = match &source.files[..] {
         [only] => only.location.to_string(),
@@ -163,14 +207,14 @@ fn explain_input(side: Side, Table { input, source }: &Table) -> Result<Vec<Stri
     };
     let key: Vec<_> = layout.key_columns()?.iter().map(column).collect();
     let mut lines = vec![
-        format!("The {side}: {files}, {amount}"),
-        format!("  layout:  {}", describe(layout)),
+        format!("The {title}: {files}, {amount}"),
+        format!("  layout:  {reading}"),
         format!(
             "  columns: {}",
             names.as_deref().map_or(layout.width.unwrap_or(0).to_string(), list)
         ),
-        format!("  key:     {}", key.join(", ")),
     ];
+    lines.extend(shows_key.then(|| format!("  key:     {}", key.join(", "))));
     lines.extend(
         layout.columns.iter().map(|columns| format!("  carried: {}", printable(&*columns.0))),
     );

@@ -108,9 +108,10 @@ impl<'a> Outputs<'a> {
         options: &Options,
         inputs: &[InputFile],
     ) -> Result<Self> {
-        let (is_join, is_local) = (plan.last().join().is_some(), options.runner == Runner::Local);
+        let (is_table, is_local) =
+            (plan.last().output_options().is_some(), options.runner == Runner::Local);
         if location.is_none() {
-            ensure!(is_join, Usage: "a prepared dataset is a directory of parts; name it with -o");
+            ensure!(is_table, Usage: "a prepared dataset is a directory of parts; name it with -o");
             ensure!(!is_local || options.reducers.is_none(), Usage: "--reducers writes a directory of parts; name it with -o");
         }
         let locate = |path: &Option<PathBuf>| {
@@ -137,7 +138,7 @@ impl<'a> Outputs<'a> {
             (_, Some(location)) if !is_local => {
                 Rows::Directory(OutputDir::reserve(location, overwrite)?)
             }
-            (_, Some(location)) if is_join && options.reducers.is_none() => {
+            (_, Some(location)) if is_table && options.reducers.is_none() => {
                 Rows::File(OutputFile::create(location, overwrite)?)
             }
             (_, Some(location)) => Rows::Directory(OutputDir::create(location, overwrite)?),
@@ -244,7 +245,7 @@ fn holds_stats(location: &Location, status: Status) -> Result<bool> {
         .take(MOST_STATS_BYTES)
         .read_to_end(&mut json)?;
     let stats: serde_json::Value = serde_json::from_slice(&json)?;
-    // Of `join` and of `prepare`.
+    // Of `join`, and of the other commands.
     let has_counts = stats["records"]["read"].is_u64() || stats["read"].is_u64();
     Ok(has_counts && stats["rows_written"].is_u64())
 }

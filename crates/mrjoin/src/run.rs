@@ -11,6 +11,8 @@ use mrjoin_formats::sinks::{PartsSink, StreamSink};
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_mapreduce::jobs::{Finished, run_jobs};
 use mrjoin_plan::audit::audit;
+use mrjoin_plan::enrich::audit::note_misses;
+use mrjoin_plan::enrich::query::Lookup;
 use mrjoin_plan::hints::{check_spelling, hints};
 use mrjoin_plan::local::run_locally;
 use mrjoin_plan::open::{OpenQuery, Table};
@@ -45,7 +47,7 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
     let tell = |progress: Progress| options.on_progress.iter().for_each(|tell| tell(progress));
 
     // Unmatched rows are counted only at the end, and a stream cannot take back what it was given.
-    let must_wait = submission.is_none() && location.is_none() && plan.last().shows_keys();
+    let must_wait = submission.is_none() && location.is_none() && plan.last().limits_unmatched();
     let waiting = must_wait.then(|| tempfile::tempfile_in(&resources.temp_dir)).transpose();
     let mut waiting = waiting
         .context("cannot keep the rows until they are checked; choose another --temp-dir")?;
@@ -78,6 +80,15 @@ pub fn run(query: &Query, output: Output, options: &Options) -> Result<Report> {
             check_spelling(job, heads, &total.join)?;
         }
         notes.extend(hints(job, heads, &total.join)?);
+    }
+    if let (Some(enrich), Operation::Enrich(main, options)) =
+        (plan.last().enrich(), &query.operation)
+    {
+        let has_types = |lookup: &Lookup| {
+            [&**main, &lookup.input].iter().any(|it| it.layout.key_kinds.is_some())
+        };
+        let has_types: Vec<_> = options.lookups.iter().map(has_types).collect();
+        notes.extend(note_misses(&enrich.job, &heads, &total.join, &has_types)?);
     }
     let report = Report::new(&plan, &total, notes);
     if let (Some(mut rows), Place::Stream(stream)) = (waiting, outputs.rows.place()) {

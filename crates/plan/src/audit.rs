@@ -1,11 +1,16 @@
 //! The counts that must add up before an output is committed, whichever runner made it.
 
+use std::iter::once;
+
+use mrjoin_engine::enrich::LookupStats;
 use mrjoin_rows::counts::RowCounts;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::units::grouped;
 use mrjoin_rows::{Context, Result, ensure};
 
 use crate::checks::{check_unique, check_unmatched};
+use crate::enrich::audit::check_lookups;
+use crate::enrich::job::EnrichJob;
 use crate::plan::{Operator, Plan, PlanInput, Prepare, Stage};
 use crate::stage::StageStats;
 
@@ -19,6 +24,9 @@ pub fn audit_stage(plan: &Plan, stage: &Stage, stats: &StageStats) -> Result<()>
 
 /// Checks what each stage of `plan` found, and returns the totals of the whole plan.
 pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
+    if let Some(enrich) = plan.last().enrich() {
+        return audit_enrichment(plan, &enrich.job, stages);
+    }
     let mut total = stages.pop().context("the plan has no stage")?;
     let counters = &mut total.join.counters;
     let mut rejected = 0;
@@ -28,15 +36,7 @@ pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
             counts.continue_from(stages[stage].join.counters.sides[Prepare::SIDE]);
         }
         let input = &plan.inputs[plan.origin_of(input)];
-        if let Some(manifest) = input.format.manifest() {
-            ensure!(
-                counts.read == manifest.rows,
-                "{} holds {} rows, but its manifest says {}: a part is truncated or was changed",
-                input.name,
-                counts.read,
-                manifest.rows
-            );
-        }
+        check_manifest(input, counts)?;
         match plan.last().method() {
             None => check_balance(input, counts, &[("written", counters.rows_written)])?,
             Some(method) if method.copied_side() == Some(side) => {}
@@ -48,12 +48,7 @@ pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
         }
         rejected += counts.rejected;
     }
-    // Each task stops at the limit by itself, but the limit is for the whole job.
-    let limit = plan.max_bad_rows;
-    ensure!(
-        rejected <= limit,
-        "the tasks found {rejected} malformed rows, more than --max-bad-rows {limit}"
-    );
+    check_rejected(plan, rejected)?;
     if let Some(join) = plan.last().join() {
         for side in Side::BOTH {
             if let Some(limit) = join.max_unmatched[side] {
@@ -62,6 +57,50 @@ pub fn audit(plan: &Plan, mut stages: Vec<StageStats>) -> Result<StageStats> {
         }
     }
     Ok(total)
+}
+
+fn audit_enrichment(plan: &Plan, job: &EnrichJob, stages: Vec<StageStats>) -> Result<StageStats> {
+    let mut total = StageStats::default();
+    total.join.lookups.resize(job.lookups.len(), LookupStats::default());
+    stages.into_iter().for_each(|stage| total.join.absorb(stage.join));
+    let (main, lookups) = (total.join.counters.sides.right, &total.join.lookups);
+    let tables = lookups.iter().map(|lookup| (lookup.table, lookup.arrived));
+    let mut rejected = 0;
+    for (input, (counts, used)) in plan
+        .inputs
+        .iter()
+        .zip(once((main, lookups[0].matched + lookups[0].unmatched)).chain(tables))
+    {
+        check_manifest(input, &counts)?;
+        check_balance(input, &counts, &[("used", used)])?;
+        rejected += counts.rejected;
+    }
+    check_rejected(plan, rejected)?;
+    check_lookups(job, &total.join)?;
+    Ok(total)
+}
+
+fn check_manifest(input: &PlanInput, counts: &RowCounts) -> Result<()> {
+    if let Some(manifest) = input.format.manifest() {
+        ensure!(
+            counts.read == manifest.rows,
+            "{} holds {} rows, but its manifest says {}: a part is truncated or was changed",
+            input.name,
+            counts.read,
+            manifest.rows
+        );
+    }
+    Ok(())
+}
+
+fn check_rejected(plan: &Plan, rejected: u64) -> Result<()> {
+    // Each task stops at the limit by itself, but the limit is for the whole job.
+    let limit = plan.max_bad_rows;
+    ensure!(
+        rejected <= limit,
+        "the tasks found {rejected} malformed rows, more than --max-bad-rows {limit}"
+    );
+    Ok(())
 }
 
 /// `fates` are what became of the rows that were not filtered, rejected or skipped.

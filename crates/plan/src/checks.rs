@@ -30,6 +30,17 @@ pub enum RowLimit {
     Percent(f64),
 }
 
+impl RowLimit {
+    /// Whether `some` of `all` rows are within it.
+    pub(crate) fn allows(self, some: u64, all: u64) -> bool {
+        match self {
+            Self::Rows(most) => some <= most,
+            // Dividing gives the very number that a decimal such as 0.7 parses to, where they are equal.
+            Self::Percent(most) => some == 0 || (some * 100) as f64 / all as f64 <= most,
+        }
+    }
+}
+
 impl FromStr for RowLimit {
     type Err = Error;
 
@@ -62,13 +73,8 @@ pub(crate) fn check_unmatched(
 ) -> Result<()> {
     let counts = stats.counters.sides[side];
     let (unmatched, rows) = (counts.unmatched, counts.matched + counts.unmatched);
-    let is_allowed = match limit {
-        RowLimit::Rows(most) => unmatched <= most,
-        // Dividing gives the very number that a decimal such as 0.7 parses to, where they are equal.
-        RowLimit::Percent(most) => unmatched == 0 || (unmatched * 100) as f64 / rows as f64 <= most,
-    };
     ensure!(
-        is_allowed,
+        limit.allows(unmatched, rows),
         "{name}: {} of {} have no {}, and --max-unmatched allows {limit}{}",
         grouped(unmatched),
         counted(rows, side.singular()),
@@ -110,6 +116,6 @@ pub(crate) fn list_keys(keys: &[Vec<u8>]) -> String {
     first_keys(keys).iter().map(show).collect::<Vec<_>>().join(", ")
 }
 
-fn examples(keys: &[Vec<u8>]) -> String {
+pub(crate) fn examples(keys: &[Vec<u8>]) -> String {
     if keys.is_empty() { String::new() } else { format!("; the keys include {}", list_keys(keys)) }
 }

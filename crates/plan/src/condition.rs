@@ -5,13 +5,15 @@ use mrjoin_formats::filter::{Comparison, Filter};
 use mrjoin_formats::source::Source;
 use mrjoin_formats::text::key::date::{self, DateFormat};
 use mrjoin_formats::text::key::number::Point;
-use mrjoin_formats::text::key::sample::{Column, date_formats, key_columns, points};
+use mrjoin_formats::text::key::sample::{Column, date_formats, points};
 use mrjoin_formats::text::key::{KeyType, normal};
 use mrjoin_formats::text::layout::Layout;
-use mrjoin_formats::text::select::{Selector, list, matching};
+use mrjoin_formats::text::select::{list, matching};
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Context, Result, bail, ensure};
+
+use crate::sample::first_cells;
 
 /// Each longer spelling comes before any that it starts with.
 const OPERATORS: [(&str, Comparison); 8] = [
@@ -77,15 +79,13 @@ impl Condition {
     /// The side that it speaks of, and the filter for that side.
     pub(crate) fn bind(&self, sources: &Sides<Source>) -> Result<(Side, Filter)> {
         let (side, column) = find_column(&self.column, Sides::new(|side| &sources[side].layout))?;
-        let source = &sources[side];
-        let layout =
-            Layout { key: Selector((&(column + 1).to_string()).into()), ..source.layout.clone() };
-        let cells = key_columns(&layout, source.head(), SAMPLED_ROWS)?.remove(0);
-        let (cell_type, value) = self.typed_value(&cells)?;
-        Ok((
-            side,
-            Filter { column, comparison: self.comparison, value: (&value).into(), cell_type },
-        ))
+        Ok((side, self.filter(&sources[side], column)?))
+    }
+
+    /// The filter that applies it to a `column` of `source`.
+    pub(crate) fn filter(&self, source: &Source, column: usize) -> Result<Filter> {
+        let (cell_type, value) = self.typed_value(&first_cells(source, column, SAMPLED_ROWS)?)?;
+        Ok(Filter { column, comparison: self.comparison, value: (&value).into(), cell_type })
     }
 
     /// How to read a column that starts with `cells`, and the value in that type's one spelling.
@@ -154,8 +154,5 @@ fn find_column(name: &[u8], layouts: Sides<&Layout>) -> Result<(Side, usize)> {
             }
         },
     };
-    match &layouts[side].resolve(&Selector(column.into()))?[..] {
-        [only] if only.len() == 1 => Ok((side, only.start)),
-        _ => bail!("{} is more than one column", excerpt(name)),
-    }
+    Ok((side, layouts[side].resolve_one(column)?))
 }

@@ -9,6 +9,12 @@ use mrjoin_rows::units::counted;
 
 /// How a side was read, in a few words.
 pub fn describe(layout: &Layout) -> String {
+    let key = layout.width.map_or(String::new(), |_| format!("; key {}", describe_key(layout)));
+    describe_reading(layout) + &key
+}
+
+/// The same without its key.
+pub(crate) fn describe_reading(layout: &Layout) -> String {
     if layout.width.is_none() {
         return "empty".to_owned();
     }
@@ -35,7 +41,7 @@ pub fn describe(layout: &Layout) -> String {
             .to_owned(),
     );
     parts.extend(layout.pads_from.map(|_| "short rows padded".to_owned()));
-    format!("{}; key {}", parts.join(", "), describe_key(layout))
+    parts.join(", ")
 }
 
 /// Each part's column, and how it is read unless as text.
@@ -65,7 +71,7 @@ pub fn describe_filters(filters: &[Filter], layout: &Layout) -> Vec<String> {
     filters.iter().map(describe).collect()
 }
 
-fn describe_column(names: &[Text], column: usize) -> String {
+pub(crate) fn describe_column(names: &[Text], column: usize) -> String {
     let name = names.get(column).filter(|name| !name.is_empty());
     name.map_or(format!("column {}", column + 1), |name| excerpt(&**name))
 }

@@ -1,4 +1,4 @@
-//! A join with every choice made: what a job file holds.
+//! A join with every choice made: what its job file holds.
 
 use mrjoin_formats::filter::Filter;
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
@@ -9,12 +9,12 @@ use mrjoin_rows::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// Version 1 has the same form, without the fields that have defaults.
-const JOB_VERSION: u32 = 2;
+pub(crate) const JOB_VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Job {
-    version: u32,
+    pub(crate) version: u32,
     pub layouts: Sides<Layout>,
     #[serde(rename = "keying")]
     pub key_options: KeyOptions,
@@ -51,22 +51,6 @@ impl Job {
         Ok(job)
     }
 
-    pub fn from_json(json: &[u8]) -> Result<Self> {
-        let job: Self =
-            serde_json::from_slice(json).context("not a job file; write one with `mrjoin job`")?;
-        ensure!(
-            (1..=JOB_VERSION).contains(&job.version),
-            "job file version {} needs a newer mrjoin",
-            job.version
-        );
-        job.check()?;
-        Ok(job)
-    }
-
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a job has only string keys") + "\n"
-    }
-
     /// Whether each key's rows must come out together and in order.
     pub fn is_ordered(&self) -> bool {
         self.sorted || self.key_options.order_by.is_some()
@@ -100,7 +84,7 @@ impl Job {
         Ok(())
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         for side in Side::BOTH {
             self.layouts[side].check().context(side)?;
             ensure!(

@@ -1,16 +1,15 @@
 //! The local runner: every stage of a plan in this process.
 
 use std::collections::BTreeMap;
-use std::io;
 
 use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::prepared::part_files;
-use mrjoin_formats::sinks::{PartsSink, StreamSink};
+use mrjoin_formats::sinks::PartsSink;
 use mrjoin_formats::split::Split;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_rows::Result;
-use mrjoin_rows::sink::Sink;
-use mrjoin_store::{Location, PartFile, ScratchDir};
+use mrjoin_rows::sink::{Discard, Sink};
+use mrjoin_store::{Codec, Location, PartFile, ScratchDir};
 
 use crate::audit::audit_stage;
 use crate::bind::visit_sample;
@@ -52,7 +51,8 @@ pub fn run_locally(
         let stats = match (&stage.operator, stage.output) {
             (Operator::Prepare(prepare), Some(output)) => {
                 let directory = ScratchDir::create(&Location::local(&context.resources.temp_dir))?;
-                files[output] = part_files(directory.location(), prepare.manifest.partitions);
+                files[output] =
+                    part_files(directory.location(), prepare.manifest.partitions, Codec::Gzip);
                 directories.push(directory);
                 let create = |part: usize| PartFile::create(&files[output][part].location);
                 run_stage(
@@ -66,7 +66,7 @@ pub fn run_locally(
             (Operator::CheckUnique(..), _) => {
                 let rejects = Rejects::uncollected(u64::MAX);
                 let context = ScanContext::new(context.resources.clone(), &rejects);
-                run_stage(plan, stage, share, &mut StreamSink::part(io::sink(), b""), &context)?
+                run_stage(plan, stage, share, &mut Discard, &context)?
             }
             _ => run_stage(plan, stage, share, sink, context)?,
         };
@@ -81,7 +81,7 @@ fn sample(plan: &Plan, stage: &Stage, tables: &[Table], has_parts: bool) -> Resu
     let mut keys = Vec::new();
     let (input, key_options) = match &stage.operator {
         Operator::Prepare(prepare) => (prepare.input, &prepare.key_options),
-        Operator::CheckUnique(..) => return Ok(keys),
+        Operator::CheckUnique(..) | Operator::Enrich(_) => return Ok(keys),
         Operator::Join(join) if !has_parts && !join.job.is_ordered() => return Ok(keys),
         Operator::Join(join) if matches!(join.method, Method::Merge { .. }) => {
             (join.inputs.left, &join.job.key_options)

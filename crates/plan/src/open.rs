@@ -1,25 +1,23 @@
 //! Finds the files of a query, and infers how to read them.
 
 use std::ffi::OsStr;
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use mrjoin_formats::options::{KeyOptions, OutputFormat};
-use mrjoin_formats::registry::InputFormat;
-use mrjoin_formats::source::{Estimate, Source, are_parts};
 use mrjoin_formats::text::options::LayoutOptions;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Context, ErrorKind, Result, ensure};
-use mrjoin_store::{
-    Access, InputFile, Location, PartFile, ScratchDir, Snapshot, expand, refuse_shared_stream,
-};
+use mrjoin_store::{InputFile, ScratchDir, Snapshot, refuse_shared_stream};
 
 use crate::checks::Checks;
+use crate::enrich::job::EnrichJob;
+use crate::enrich::open::open_enrichment;
 use crate::infer::{Pairing, infer_alone};
 use crate::job::Job;
-use crate::plan::PlanInput;
+use crate::opener::Opener;
+pub use crate::opener::Table;
 use crate::query::{Input, JoinOptions, Operation, Query, Runner, with_order};
 use crate::selection::Selection;
 
@@ -39,13 +37,8 @@ pub struct OpenQuery {
 
 pub enum Goal {
     Join(Box<Job>, Checks),
+    Enrich(Box<EnrichJob>),
     Prepare { key_options: KeyOptions, key_is_given: bool },
-}
-
-/// An open input: what a plan knows of it, and its files.
-pub struct Table {
-    pub input: PlanInput,
-    pub source: Source,
 }
 
 impl OpenQuery {
@@ -65,6 +58,10 @@ impl OpenQuery {
         };
         let (tables, goal) = match &query.operation {
             Operation::Join(inputs, options) => opener.open_join(query, inputs, options, output)?,
+            Operation::Enrich(input, options) => {
+                let (tables, job) = open_enrichment(&mut opener, query, input, options, output)?;
+                (tables, Goal::Enrich(Box::new(job)))
+            }
             Operation::Prepare(input) => opener.open_alone(query, input)?,
         };
         let Opener { snapshot, bytes_read, spools, .. } = opener;
@@ -75,22 +72,6 @@ impl OpenQuery {
     pub fn files(&self) -> Vec<Vec<InputFile>> {
         self.tables.iter().map(|table| table.source.files.clone()).collect()
     }
-}
-
-struct Opener<'a> {
-    runner: Runner,
-    temp_dir: &'a Path,
-    snapshot: Snapshot,
-    bytes_read: Arc<AtomicU64>,
-    spools: Vec<ScratchDir>,
-}
-
-/// An input whose files are known, but have not been read.
-struct Listing {
-    name: String,
-    files: Vec<InputFile>,
-    format: InputFormat,
-    options: LayoutOptions,
 }
 
 impl Opener<'_> {
@@ -139,7 +120,8 @@ impl Opener<'_> {
             how: options.kind,
             format,
         };
-        let format = pairing.infer(&mut sources)?;
+        let format =
+            pairing.infer(&mut Sides { left: &mut sources.left, right: &mut sources.right })?;
 
         let layouts = Sides::new(|side| sources[side].layout.clone());
         let mut job = Job::new(layouts, key_options, options.resolve(format))?;
@@ -170,50 +152,5 @@ impl Opener<'_> {
             || listing.format.manifest().is_some_and(|it| it.keeps_key(None));
         let key_options = query.key_options.clone();
         Ok((vec![listing.into_table(source)], Goal::Prepare { key_options, key_is_given }))
-    }
-
-    fn list(&mut self, path: &OsStr, options: LayoutOptions) -> Result<Listing> {
-        let location = self.runner.locate(path, Access::Read)?;
-        let files = expand(&location)?;
-        self.snapshot.extend(Snapshot::take(&files)?);
-        Ok(Listing {
-            name: location.to_string(),
-            format: InputFormat::detect(&location, &files)?,
-            options: LayoutOptions { may_be_empty: are_parts(&location, &files), ..options },
-            files,
-        })
-    }
-
-    fn infer(&mut self, listing: &mut Listing, is_read_twice: bool) -> Result<Source> {
-        let mut files = std::mem::take(&mut listing.files);
-        for file in &mut files {
-            // A pipe can be read only once, and by one process.
-            if file.size.is_none() && (is_read_twice || self.runner != Runner::Local) {
-                *file = self.spool(file)?;
-            }
-        }
-        listing.format.get_mut().infer(files, &listing.options, &self.bytes_read)
-    }
-
-    fn spool(&mut self, pipe: &InputFile) -> Result<InputFile> {
-        let directory = ScratchDir::create(&Location::local(self.temp_dir))?;
-        let copy = directory.location().join("stdin");
-        let mut file = PartFile::create(&copy)?;
-        io::copy(&mut pipe.open()?, &mut file)?;
-        file.finish()?;
-        self.spools.push(directory);
-        Ok(expand(&copy)?.remove(0))
-    }
-}
-
-impl Listing {
-    fn into_table(self, source: Source) -> Table {
-        let estimate = match self.format.manifest() {
-            Some(manifest) if !source.is_all_in_head() => {
-                Some(Estimate { bytes: manifest.bytes, rows: manifest.rows })
-            }
-            _ => source.estimate(),
-        };
-        Table { input: PlanInput { name: self.name, format: self.format, estimate }, source }
     }
 }

@@ -1,10 +1,11 @@
 //! A plan: the stages that answer a query, as data that any runner can run.
 
 use std::fmt;
+use std::iter::once;
 
 use mrjoin_engine::memory::{MemoryGrant, table_size};
 use mrjoin_formats::filter::Filter;
-use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::prepared::{KeyHash, Manifest};
 use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::source::Estimate;
@@ -15,6 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::bind::BoundJob;
 use crate::checks::RowLimit;
+use crate::enrich::bind::BoundEnrichment;
+use crate::enrich::job::EnrichJob;
 use crate::job::Job;
 
 /// What is assumed of a pipe that is too long to be measured beforehand.
@@ -57,6 +60,7 @@ pub struct Stage {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Operator {
     Join(Box<Join>),
+    Enrich(Box<Enrich>),
     Prepare(Box<Prepare>),
     /// Fails if the input of this side of a later join has a key twice. The input is the left side
     /// of a join with no rows on the right, which counts such keys however large it is.
@@ -69,6 +73,28 @@ pub struct Join {
     pub job: Job,
     pub method: Method,
     pub max_unmatched: Sides<Option<RowLimit>>,
+}
+
+/// All of an enrichment, or the look-ups around one shuffle. Its tables are the plan's first inputs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Enrich {
+    pub job: EnrichJob,
+    /// For each look-up, whether its table is expected to fit in memory.
+    pub fits: Vec<bool>,
+    pub shuffle: Option<LookupShuffle>,
+}
+
+/// Brings a look-up table that does not fit in a task together with the rows that look it up.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LookupShuffle {
+    pub lookup: usize,
+    /// The input in which an earlier stage has left the rows, ready for this shuffle. Without one,
+    /// the mappers read the main table and do the look-ups before this one.
+    pub rows: Option<usize>,
+    /// The reducers go on with the look-ups before this one.
+    pub end: usize,
+    pub reducers: usize,
+    pub buckets: usize,
 }
 
 /// Partitions and sorts the rows of an input into the parts that `manifest` describes.
@@ -136,6 +162,13 @@ impl Plan {
         self.maker_of(input).map_or(input, |(_, earlier)| self.origin_of(earlier))
     }
 
+    /// In an enrichment, a guess at the size of the main table with the matches of its first `lookups`.
+    pub fn enriched_bytes(&self, lookups: usize) -> u64 {
+        let rows = self.inputs[0].estimate.map_or(0, |it| it.rows);
+        let tables = self.inputs[1..=lookups].iter().filter_map(|table| table.estimate);
+        self.inputs[0].bytes() + tables.map(|it| it.bytes / it.rows.max(1) * rows).sum::<u64>()
+    }
+
     /// What a stage does, in a few words.
     pub fn title(&self, stage: &Stage) -> String {
         match &stage.operator {
@@ -143,6 +176,12 @@ impl Plan {
             Operator::CheckUnique(_, join) => {
                 format!("check the keys of {}", self.inputs[join.inputs.left].name)
             }
+            Operator::Enrich(enrich) => match enrich.shuffle {
+                Some(shuffle) => {
+                    format!("enrich, shuffling {}", self.inputs[shuffle.lookup + 1].name)
+                }
+                None => "enrich".to_owned(),
+            },
             Operator::Prepare(prepare) => format!("prepare {}", self.inputs[prepare.input].name),
         }
     }
@@ -166,6 +205,18 @@ impl Stage {
         match &self.operator {
             Operator::Join(join) => Side::BOTH.map(|side| (side, join.inputs[side])).into(),
             Operator::CheckUnique(_, join) => vec![(Side::Left, join.inputs.left)],
+            Operator::Enrich(enrich) => {
+                let (rows, lookups) = match enrich.shuffle {
+                    Some(LookupShuffle { rows: Some(rows), lookup, end, .. }) => {
+                        (rows, lookup..end)
+                    }
+                    Some(LookupShuffle { end, .. }) => (0, 0..end),
+                    None => (0, 0..enrich.fits.len()),
+                };
+                once((Side::Right, rows))
+                    .chain(lookups.map(|lookup| (Side::Left, lookup + 1)))
+                    .collect()
+            }
             Operator::Prepare(prepare) => vec![(Prepare::SIDE, prepare.input)],
         }
     }
@@ -174,7 +225,40 @@ impl Stage {
     pub fn join(&self) -> Option<&Join> {
         match &self.operator {
             Operator::Join(join) | Operator::CheckUnique(_, join) => Some(join),
-            Operator::Prepare(_) => None,
+            Operator::Enrich(_) | Operator::Prepare(_) => None,
+        }
+    }
+
+    pub fn enrich(&self) -> Option<&Enrich> {
+        if let Operator::Enrich(enrich) = &self.operator { Some(enrich) } else { None }
+    }
+
+    /// If it is an enrichment with a shuffle, those two.
+    pub fn lookup_shuffle(&self) -> Option<(&Enrich, LookupShuffle)> {
+        self.enrich().and_then(|enrich| Some((enrich, enrich.shuffle?)))
+    }
+
+    /// The number of its reducers, if it shuffles rows to match them.
+    pub fn reducers(&self) -> Option<usize> {
+        match self.method() {
+            Some(Method::Shuffle { reducers, .. }) => Some(reducers),
+            _ => self.lookup_shuffle().map(|(_, shuffle)| shuffle.reducers),
+        }
+    }
+
+    /// The form of its rows, unless they are the lines of prepared parts.
+    pub fn output_options(&self) -> Option<OutputOptions> {
+        let of_enrichment = self.enrich().map(|it| it.job.output_options());
+        self.join().map(|join| join.job.output_options.clone()).or(of_enrichment)
+    }
+
+    /// Whether each task that needs one of its [inputs](Self::inputs) reads all of it.
+    pub fn copies(&self, (side, input): (Side, usize)) -> bool {
+        match self.enrich() {
+            Some(enrich) => {
+                side == Side::Left && enrich.shuffle.is_none_or(|it| it.lookup + 1 != input)
+            }
+            None => self.method().is_some_and(|method| method.copied_side() == Some(side)),
         }
     }
 
@@ -183,27 +267,43 @@ impl Stage {
         matches!(self.operator, Operator::CheckUnique(..))
     }
 
-    /// Whether a failure would have to show keys that it has found.
-    pub fn shows_keys(&self) -> bool {
-        self.is_check() || self.join().is_some_and(|join| join.max_unmatched != Sides::default())
+    /// Whether it limits the unmatched rows, which are known only once the rest have been written.
+    pub fn limits_unmatched(&self) -> bool {
+        self.join().is_some_and(|join| join.max_unmatched != Sides::default())
+            || self
+                .enrich()
+                .is_some_and(|it| it.job.lookups.iter().any(|it| it.max_unmatched.is_some()))
+    }
+
+    /// Whether its tasks have more to tell than Hadoop's counters can carry.
+    pub fn has_findings(&self) -> bool {
+        self.is_check() || self.limits_unmatched() || self.enrich().is_some()
     }
 
     pub fn method(&self) -> Option<Method> {
         self.join().map(|join| join.method)
     }
 
-    /// How the rows of a side are read.
-    pub fn layout(&self, side: Side) -> &Layout {
+    /// How one of its [inputs](Self::inputs) is read. None for the shuffle lines of an earlier stage.
+    pub fn layout(&self, (side, input): (Side, usize)) -> Option<&Layout> {
         match &self.operator {
-            Operator::Join(join) | Operator::CheckUnique(_, join) => &join.job.layouts[side],
-            Operator::Prepare(prepare) => &prepare.layout,
+            Operator::Join(join) | Operator::CheckUnique(_, join) => Some(&join.job.layouts[side]),
+            Operator::Enrich(enrich) => enrich.job.tables.get(input).map(|table| &table.layout),
+            Operator::Prepare(prepare) => Some(&prepare.layout),
         }
     }
 
     /// The line that its output, or each part that has rows, starts with.
     pub fn header(&self) -> Result<Vec<u8>> {
-        let Some(join) = self.join() else { return Ok(Vec::new()) };
-        Ok(BoundJob::new(&join.job)?.header().to_vec())
+        Ok(match &self.operator {
+            Operator::Join(join) | Operator::CheckUnique(_, join) => {
+                BoundJob::new(&join.job)?.header().to_vec()
+            }
+            Operator::Enrich(enrich) if self.output.is_none() => {
+                BoundEnrichment::new(&enrich.job)?.header.bytes().to_vec()
+            }
+            Operator::Enrich(_) | Operator::Prepare(_) => Vec::new(),
+        })
     }
 }
 

@@ -7,14 +7,13 @@ use std::io;
 use mrjoin_engine::memory::MemoryGrant;
 use mrjoin_formats::format::{Format, ScanContext};
 use mrjoin_formats::options::OutputOptions;
-use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::split::Split;
 use mrjoin_formats::text::blocks::Origin;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{JoinKind, Side, Sides};
-use mrjoin_rows::sink::Sink;
+use mrjoin_rows::sink::{Discard, Sink};
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::counted;
 use mrjoin_rows::{ErrorKind, Result, bail};
@@ -29,7 +28,7 @@ use crate::stage::{HashStage, Share, StageStats};
 
 /// Up to this size an input is read in a fraction of a second.
 const SMALL_BYTES: u64 = 64 << 20;
-const SHOWN_ROWS: usize = 5;
+pub(crate) const SHOWN_ROWS: usize = 5;
 
 pub struct Preview<'a> {
     job: &'a Job,
@@ -41,14 +40,7 @@ pub struct Preview<'a> {
 
 impl<'a> Preview<'a> {
     pub fn new(job: &'a Job, tables: Sides<&'a Table>, resources: &'a Resources) -> Self {
-        let is_whole = Sides::new(|side| {
-            let Table { input, source } = tables[side];
-            let is_cheap = |file: &InputFile| {
-                file.size.is_some() && file.location.capabilities().native_client
-            };
-            source.is_all_in_head()
-                || (input.bytes() <= SMALL_BYTES && source.files.iter().all(is_cheap))
-        });
+        let is_whole = Sides::new(|side| is_read_whole(tables[side]));
         Self { job, tables, resources, is_whole }
     }
 
@@ -57,16 +49,10 @@ impl<'a> Preview<'a> {
         // A semi join counts the matches of both sides, and writes no pairs however many there are.
         let mut job = self.job.clone();
         job.output_options = OutputOptions { how: JoinKind::RightSemi, ..OutputOptions::default() };
-        let counts = self.join(job, &mut StreamSink::part(io::sink(), b""))?.join.counters.sides;
+        let counts = self.join(job, &mut Discard)?.join.counters.sides;
         Ok(Sides::new(|side| {
             let rows = counts[side].matched + counts[side].unmatched;
-            format!(
-                "{}{:.1}% of {}{}",
-                if self.is_whole[side.other()] { "" } else { "at least " },
-                counts[side].matched as f64 * 100.0 / rows.max(1) as f64,
-                if self.is_whole[side] { "" } else { "the first " },
-                counted(rows, "row")
-            )
+            show_rate(counts[side].matched, rows, self.is_whole[side], self.is_whole[side.other()])
         }))
     }
 
@@ -82,8 +68,7 @@ impl<'a> Preview<'a> {
                 _ => self.resources.cancel.check()?,
             }
         }
-        let lines = bytes.split_inclusive(|&byte| byte == b'\n').take(wanted);
-        Ok(lines.map(|line| printable(&line[..line.len().min(401) - 1])).collect())
+        Ok(show_lines(&bytes, wanted))
     }
 
     /// The kind of join that gives only rows of the real one. A row is sure to be unmatched only
@@ -103,14 +88,7 @@ impl<'a> Preview<'a> {
 
     fn join(&self, mut job: Job, sink: &mut dyn Sink) -> Result<StageStats> {
         (job.sorted, job.key_options.order_by) = (false, None);
-        let splits = Sides::try_new(|side| {
-            let source = &self.tables[side].source;
-            if self.is_whole[side] && !source.is_all_in_head() {
-                return Ok(source.files.iter().map(Split::whole).collect());
-            }
-            let head = io::Cursor::new(source.head().to_vec());
-            Ok(vec![Split::Peeked(TextStream::new(head, Origin::rows(source.name(), 0), None)?)])
-        })?;
+        let splits = Sides::try_new(|side| splits_of(self.tables[side], self.is_whole[side]))?;
         let memory = MemoryGrant::beside_files(self.resources.memory, false);
         let sizes =
             Sides::new(|side| self.tables[side].input.table_bytes().map(|it| it.min(SMALL_BYTES)));
@@ -121,6 +99,38 @@ impl<'a> Preview<'a> {
         let formats = Sides::new(|side| -> &dyn Format { self.tables[side].input.format.get() });
         stage.run(formats, splits, Share::default(), sink, &context)
     }
+}
+
+pub(crate) fn is_read_whole(Table { input, source }: &Table) -> bool {
+    let is_cheap =
+        |file: &InputFile| file.size.is_some() && file.location.capabilities().native_client;
+    source.is_all_in_head() || (input.bytes() <= SMALL_BYTES && source.files.iter().all(is_cheap))
+}
+
+/// All of `table`, or its first rows.
+pub(crate) fn splits_of(Table { source, .. }: &Table, is_whole: bool) -> Result<Vec<Split>> {
+    if is_whole && !source.is_all_in_head() {
+        return Ok(source.files.iter().map(Split::whole).collect());
+    }
+    let head = io::Cursor::new(source.head().to_vec());
+    Ok(vec![Split::Peeked(TextStream::new(head, Origin::rows(source.name(), 0), None)?)])
+}
+
+/// The starts of the first `count` lines of `bytes`.
+pub(crate) fn show_lines(bytes: &[u8], count: usize) -> Vec<String> {
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n').take(count);
+    lines.map(|line| printable(&line[..line.len().min(401) - 1])).collect()
+}
+
+/// Such as `at least 97.5% of the first 2,000 rows`.
+pub(crate) fn show_rate(matched: u64, rows: u64, are_all_rows: bool, is_exact: bool) -> String {
+    format!(
+        "{}{:.1}% of {}{}",
+        if is_exact { "" } else { "at least " },
+        matched as f64 * 100.0 / rows.max(1) as f64,
+        if are_all_rows { "" } else { "the first " },
+        counted(rows, "row")
+    )
 }
 
 /// Stops the join once it has some rows.

@@ -1,12 +1,11 @@
 //! What the user asks for, before any file has been read.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 
 use mrjoin_formats::options::{KeyOptions, OutputFormat, OutputOptions};
 use mrjoin_formats::text::options::LayoutOptions;
-use mrjoin_formats::text::select::Selector;
 use mrjoin_rows::side::{JoinKind, Side, Sides};
 use mrjoin_rows::strings::Text;
 use mrjoin_rows::{Result, bail};
@@ -14,6 +13,8 @@ use mrjoin_store::{Access, Codec, Location, locate_with_fallback};
 
 use crate::checks::Checks;
 use crate::condition::Condition;
+use crate::enrich::query::EnrichOptions;
+pub use crate::input::Input;
 use crate::selection::Selection;
 
 /// What to make of which tables. It says nothing of where or how that is done.
@@ -32,17 +33,10 @@ pub struct Query {
 pub enum Operation {
     /// Joins two tables on their keys.
     Join(Box<Sides<Input>>, JoinOptions),
+    /// Adds columns from look-up tables to each row of one table.
+    Enrich(Box<Input>, EnrichOptions),
     /// Partitions and sorts one table, so that later joins can merge it.
     Prepare(Box<Input>),
-}
-
-/// A table to read.
-#[derive(Clone, Debug)]
-pub struct Input {
-    /// A file, a directory, a glob, a URL, or `-` for stdin.
-    pub path: OsString,
-    /// What is known of its layout. The rest is inferred.
-    pub layout: LayoutOptions,
 }
 
 /// Which rows a join gives, and in what form.
@@ -72,6 +66,11 @@ impl Query {
         Self::of(Operation::Join(Box::new(Sides { left, right }), options))
     }
 
+    /// The enriching of one table with the columns of others.
+    pub fn enrich(input: Input, options: EnrichOptions) -> Self {
+        Self::of(Operation::Enrich(Box::new(input), options))
+    }
+
     /// The preparing of one table for merge joins.
     pub fn prepare(input: Input) -> Self {
         Self::of(Operation::Prepare(Box::new(input)))
@@ -79,19 +78,6 @@ impl Query {
 
     fn of(operation: Operation) -> Self {
         Self { operation, key_options: KeyOptions::default(), max_bad_rows: 0 }
-    }
-}
-
-impl Input {
-    /// A table whose whole layout is to be inferred.
-    pub fn new(path: impl Into<OsString>) -> Self {
-        Self { path: path.into(), layout: LayoutOptions::default() }
-    }
-
-    /// Names the key's columns as `--key` does: `id`, `year,month` or `2-4`.
-    pub fn with_key(mut self, columns: &str) -> Self {
-        self.layout.key = Some(Selector(columns.into()));
-        self
     }
 }
 
@@ -113,20 +99,26 @@ impl JoinOptions {
         if self.format.is_some() {
             return Ok(self.format);
         }
-        let name = Path::new(output.unwrap_or_default()).file_name().unwrap_or_default();
-        let name = name.to_string_lossy().to_ascii_lowercase();
-        let codecs = [Codec::Gzip, Codec::Bzip2, Codec::Zstd].map(Codec::extension);
-        let name = codecs.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
-        Ok(match name.rsplit_once('.').map(|(_, extension)| extension) {
-            Some("csv") => Some(OutputFormat::Csv),
-            Some("tsv") => Some(OutputFormat::Tsv),
-            Some("jsonl" | "ndjson") => Some(OutputFormat::Jsonl),
-            Some(other @ ("parquet" | "orc" | "avro" | "xlsx")) => {
-                bail!(Usage: "mrjoin cannot write .{other}; name a .csv, .tsv or .jsonl file")
-            }
-            _ => self.value_separator.as_ref().map(|_| OutputFormat::Text),
-        })
+        Ok(format_by_extension(output)?
+            .or(self.value_separator.as_ref().map(|_| OutputFormat::Text)))
     }
+}
+
+/// The format that the name of the `output` asks for.
+pub(crate) fn format_by_extension(output: Option<&OsStr>) -> Result<Option<OutputFormat>> {
+    let name = Path::new(output.unwrap_or_default()).file_name().unwrap_or_default();
+    let name = name.to_string_lossy().to_ascii_lowercase();
+    let codecs = [Codec::Gzip, Codec::Bzip2, Codec::Zstd].map(Codec::extension);
+    let name = codecs.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
+    Ok(match name.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("csv") => Some(OutputFormat::Csv),
+        Some("tsv") => Some(OutputFormat::Tsv),
+        Some("jsonl" | "ndjson") => Some(OutputFormat::Jsonl),
+        Some(other @ ("parquet" | "orc" | "avro" | "xlsx")) => {
+            bail!(Usage: "mrjoin cannot write .{other}; name a .csv, .tsv or .jsonl file")
+        }
+        _ => None,
+    })
 }
 
 /// `layout` with the column of `--order-by`, whose name implies a header, if it is of this side.

@@ -2,18 +2,28 @@
 
 use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::options::KeyOptions;
+use mrjoin_formats::source::Source;
 use mrjoin_formats::split::Split;
+use mrjoin_formats::text::key::sample::{Column, key_columns};
+use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::parse::{Parser, ScanSpec};
 use mrjoin_formats::text::rejects::Rejects;
+use mrjoin_formats::text::select::Selector;
 use mrjoin_rows::Result;
 use mrjoin_rows::pipeline::Turn;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::Side;
 
-use crate::open::Table;
+use crate::opener::Table;
 
 const SPREAD_PIECES: u64 = 32;
 const PIECE_BYTES: u64 = 32 << 10;
+
+/// The cells of one column in the first `limit` rows of `source`, without the missing ones.
+pub(crate) fn first_cells(source: &Source, column: usize, limit: usize) -> Result<Column<'_>> {
+    let layout = Layout { key: Selector::of(&[column]), ..source.layout.clone() };
+    Ok(key_columns(&layout, source.head(), limit)?.remove(0))
+}
 
 /// Calls `visit` with the keys of the first rows of `split`, as far as they can be read. Faults are
 /// left for the real reading to report, and a range may well start among line breaks in quotes.

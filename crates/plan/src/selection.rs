@@ -6,9 +6,10 @@ use mrjoin_formats::text::select::{Selector, list, matching};
 use mrjoin_rows::schema::Schema;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
-use mrjoin_rows::{Context, Result, bail, ensure};
+use mrjoin_rows::{Context, Result, ensure};
 
-use crate::columns::{make_names_distinct, own_column, usual_columns};
+use crate::column_list::{Chosen, fits, is_pattern, select_and_drop};
+use crate::columns::{check_names_differ, make_names_distinct, own_column, usual_columns};
 use crate::job::Job;
 
 /// Which columns the output has. By default: the key, the left side's, and the right side's.
@@ -30,30 +31,23 @@ impl Selection {
     pub(crate) fn apply(&self, job: &mut Job) -> Result<()> {
         let schemas = Sides::try_new(|side| job.layouts[side].schema())?;
         let schemas = Sides::new(|side| &schemas[side]);
-        let finder = Finder { job, schemas, usual: usual_columns(schemas, job.output_options.how) };
-        let mut columns =
-            finder.find_all(self.select.as_deref().unwrap_or(b"*")).context("--select")?;
-        if let Some(drop) = &self.drop {
-            let dropped = finder.find_all(drop).context("--drop")?;
-            ensure!(
-                dropped.iter().all(|column| !column.is_renamed),
-                "--drop cannot rename a column"
-            );
-            columns.retain(|column| dropped.iter().all(|other| other.source != column.source));
-        }
+        let usual = usual_columns(schemas, job.output_options.how);
+        let usual_names = usual.iter().map(|column| column.name.clone()).collect();
+        let finder = Finder { job, schemas, usual, usual_names };
+        let chosen = select_and_drop(self.select.as_deref(), self.drop.as_deref(), |item| {
+            finder.find(item)
+        })?;
+        let column = |(source, name): Chosen<_>| match name {
+            Some(name) => OutputColumn { name, is_renamed: true, source },
+            None => own_column(schemas, source),
+        };
+        let mut columns: Vec<_> = chosen.into_iter().map(column).collect();
         if self.indicator {
             columns.push(own_column(schemas, ColumnSource::Indicator));
         }
         ensure!(!columns.is_empty(), "--drop leaves no column");
         make_names_distinct(&mut columns);
-        let mut names = std::collections::HashSet::new();
-        for column in &columns {
-            ensure!(
-                names.insert(&column.name[..]),
-                "--select gives two columns the name {}",
-                excerpt(&*column.name)
-            );
-        }
+        check_names_differ(columns.iter().map(|column| &column.name)).context("--select")?;
 
         for side in Side::BOTH {
             let mut numbers = Vec::new();
@@ -61,14 +55,14 @@ impl Selection {
                 if let ColumnSource::Cell(of, at) = column.source
                     && of == side
                 {
-                    numbers.push((at + 1).to_string());
+                    numbers.push(at);
                 }
             }
             // A selection cannot be empty, and the key is read in any case.
             if numbers.is_empty() {
-                numbers.push((schemas[side].key[0] + 1).to_string());
+                numbers.push(schemas[side].key[0]);
             }
-            job.layouts[side].columns = Some(Selector((&numbers.join(",")).into()));
+            job.layouts[side].columns = Some(Selector::of(&numbers));
         }
         job.output_options.columns = Some(columns);
         Ok(())
@@ -79,49 +73,21 @@ struct Finder<'a> {
     job: &'a Job,
     schemas: Sides<&'a Schema>,
     usual: Vec<OutputColumn>,
+    usual_names: Vec<Text>,
 }
 
 impl Finder<'_> {
-    fn find_all(&self, items: &[u8]) -> Result<Vec<OutputColumn>> {
-        let mut columns: Vec<OutputColumn> = Vec::new();
-        for item in items.split_str(",").map(<[u8]>::trim_ascii) {
-            // A column's own name may hold the word `as`.
-            let whole = self.find(item);
-            let Some(at) = item.to_ascii_lowercase().rfind(" as ").filter(|_| whole.is_err())
-            else {
-                // `'id,*'` moves a column to the front, and does not repeat it.
-                let mut found = whole?;
-                found.retain(|new| {
-                    !item.contains(&b'*') || columns.iter().all(|it| it.source != new.source)
-                });
-                columns.extend(found);
-                continue;
-            };
-            let (old, new) = (item[..at].trim_ascii(), item[at + 4..].trim_ascii());
-            let [column] = &self.find(old)?[..] else {
-                bail!("{} is more than one column", excerpt(old))
-            };
-            columns.push(OutputColumn {
-                name: new.into(),
-                is_renamed: true,
-                source: column.source,
-            });
-        }
-        Ok(columns)
-    }
-
-    fn find(&self, item: &[u8]) -> Result<Vec<OutputColumn>> {
-        let own = |source| own_column(self.schemas, source);
-        let usual_names: Vec<_> = self.usual.iter().map(|column| column.name.clone()).collect();
-        if let [at] = matching(&usual_names, item)[..] {
-            return Ok(vec![self.usual[at].clone()]);
+    fn find(&self, item: &[u8]) -> Result<Vec<ColumnSource>> {
+        let (own, usual_names) = (|source| own_column(self.schemas, source), &self.usual_names);
+        if let [at] = matching(usual_names, item)[..] {
+            return Ok(vec![self.usual[at].source]);
         }
         let (sides, name) = match item.split_once_str(".") {
             Some((b"left", name)) => (&[Side::Left][..], name),
             Some((b"right", name)) => (&[Side::Right][..], name),
             _ => (&Side::BOTH[..], item),
         };
-        let found = if name.contains(&b'*') {
+        let found = if is_pattern(name) {
             let is_wanted = |column: &OutputColumn| {
                 let is_of_side =
                     matches!(column.source, ColumnSource::Cell(side, _) if sides.contains(&side));
@@ -143,7 +109,7 @@ impl Finder<'_> {
                 .flat_map(|range| layout.close(&range));
             columns.map(|column| ColumnSource::Cell(side, column)).collect()
         } else if Selector(name.into()).names().next().is_none() {
-            let ranges = Selector(name.into()).resolve(&usual_names)?;
+            let ranges = Selector(name.into()).resolve(usual_names)?;
             self.usual
                 .iter()
                 .take(ranges[0].end)
@@ -157,9 +123,9 @@ impl Finder<'_> {
             !found.is_empty(),
             "no column {}; the columns are {}",
             excerpt(item),
-            list(&usual_names)
+            list(usual_names)
         );
-        Ok(found.into_iter().map(own).collect())
+        Ok(found)
     }
 
     /// The column that an input calls `name`, though the output by default does not.
@@ -184,20 +150,4 @@ impl Finder<'_> {
         );
         Ok(found)
     }
-}
-
-/// Whether `name` is `pattern` with any text in place of each `*`.
-fn fits(pattern: &[u8], name: &[u8]) -> bool {
-    let mut pieces = pattern.split_str("*");
-    let (first, last) =
-        (pieces.next().unwrap_or_default(), pattern.rsplit_str("*").next().unwrap_or_default());
-    let Some(mut rest) = name.strip_prefix(first) else { return false };
-    if !rest.ends_with(last) {
-        return false;
-    }
-    for piece in pieces {
-        let Some(at) = rest.find(piece) else { return false };
-        rest = &rest[at + piece.len()..];
-    }
-    true
 }

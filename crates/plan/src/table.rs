@@ -6,7 +6,7 @@
 
 use std::iter::repeat;
 
-use mrjoin_formats::options::{ColumnSource, OutputColumn, OutputFormat, OutputOptions};
+use mrjoin_formats::options::{ColumnSource, OutputColumn, OutputOptions};
 use mrjoin_formats::text::output::CellEncoding;
 use mrjoin_formats::text::parse::{Label, Payload};
 use mrjoin_rows::bytes::Buffer;
@@ -16,7 +16,7 @@ use mrjoin_rows::strings::Text;
 use mrjoin_rows::template::{Arrangement, RowTemplate, Step, StepSource, Stretch};
 use mrjoin_rows::{Result, ensure};
 
-use crate::columns::usual_columns;
+use crate::columns::{key_parts, usual_columns};
 
 pub struct TableEncoding {
     pub header: Buffer,
@@ -48,7 +48,7 @@ impl TableEncoding {
         };
         let mut template =
             RowTemplate { end: options.format.row_end().into(), ..RowTemplate::default() };
-        let key_parts = schemas.left.key.len().max(schemas.right.key.len());
+        let key_parts = key_parts(schemas);
         if is_in_usual_order(&columns, key_parts) {
             table.lay_out(&columns, key_parts, options, &mut template)?;
         } else {
@@ -142,9 +142,7 @@ impl TableEncoding {
                 self.stretches[side].push((0, CellEncoding::new(format, &[])?));
             }
         }
-        if format == OutputFormat::Csv {
-            arrangement.blank.extend(b"\"\"");
-        }
+        arrangement.blank = format.blank_row().into();
         Ok(arrangement)
     }
 }

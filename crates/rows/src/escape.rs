@@ -3,7 +3,7 @@
 //! US (0x1F) is the escape: a control byte is written as US and that byte plus 64. No printable
 //! byte is ever escaped, and escaped keys sort as the keys do.
 
-use memchr::memchr;
+use memchr::{memchr, memchr3};
 
 use crate::buffer::Buffer;
 use crate::bytes::{Controls, Piece};
@@ -25,8 +25,17 @@ pub fn escape_key(key: &[u8], out: &mut Buffer) {
     escape(key, |byte| byte < b' ', out);
 }
 
-pub fn escape_value(value: &[u8], out: &mut Buffer) {
-    escape(value, |byte| matches!(byte, b'\n' | b'\r' | ESCAPE), out);
+pub fn escape_value(mut value: &[u8], out: &mut Buffer) {
+    while let Some(at) = memchr3(b'\n', b'\r', ESCAPE, value) {
+        out.extend(&value[..at]);
+        push_escaped(value[at], out);
+        value = &value[at + 1..];
+    }
+    out.extend(value);
+}
+
+fn push_escaped(byte: u8, out: &mut Buffer) {
+    out.push_after([ESCAPE, byte + 64], []);
 }
 
 pub fn escape(bytes: &[u8], is_special: impl Fn(u8) -> bool, out: &mut Buffer) {
@@ -34,7 +43,7 @@ pub fn escape(bytes: &[u8], is_special: impl Fn(u8) -> bool, out: &mut Buffer) {
         match part.split_last() {
             Some((&last, plain)) if is_special(last) => {
                 out.extend(plain);
-                out.push_after([ESCAPE, last + 64], []);
+                push_escaped(last, out);
             }
             _ => out.extend(part),
         }

@@ -14,6 +14,7 @@ pub mod escape;
 pub mod partition;
 mod piece;
 pub mod pipeline;
+pub mod position;
 pub mod resources;
 pub mod scan;
 pub mod schema;

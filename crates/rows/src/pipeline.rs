@@ -58,6 +58,11 @@ impl Turn<'_> {
     /// For work that has no other threads beside it.
     pub const ALONE: Turn<'static> = Turn { queue: None };
 
+    /// How many tasks come before this one.
+    pub fn ticket(self) -> u64 {
+        self.queue.map_or(0, |(_, ticket)| ticket)
+    }
+
     /// Returns once every earlier task is done. Fails if one of them did.
     pub fn wait(self) -> Result<()> {
         let Some((gate, ticket)) = self.queue else { return Ok(()) };

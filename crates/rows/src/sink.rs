@@ -15,3 +15,16 @@ pub trait Sink: Send {
     /// Completes the output after its last row.
     fn finish(&mut self) -> Result<()>;
 }
+
+/// For rows that no one wants.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn write(&mut self, _: usize, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

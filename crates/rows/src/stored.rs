@@ -1,5 +1,5 @@
-//! The form in which rows lie in a hash table, a bucket or a temporary file. It never leaves the
-//! process.
+//! The form in which rows lie in a hash table, a bucket or a temporary file. It leaves the
+//! process only in the shuffle lines of an enrichment, which have a version of their own.
 //!
 //! A stored row is a header, then its key, label, order and value. The header's first byte tells
 //! which of three forms it has:
@@ -162,6 +162,11 @@ fn lay_out(
     let label = label_len.map_or(key, |len| Span::new(key.end(), key.end() + len));
     let order = Span::new(label.end(), label.end() + order_len);
     Row { key, label, order, value: Span::new(order.end(), order.end() + value_len) }
+}
+
+/// Each of the rows that are stored one after another in `bytes`. Its spans point into those.
+pub fn load_all(bytes: &[u8]) -> impl Iterator<Item = Row> {
+    std::iter::successors(load(bytes, 0), |row| load(bytes, row.value.end()))
 }
 
 /// Turns a stream of stored rows back into batches.

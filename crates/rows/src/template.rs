@@ -69,3 +69,12 @@ impl Stretch {
         }
     }
 }
+
+/// Appends `stretches` as one label or value.
+pub fn push_stretches<'a>(stretches: impl Iterator<Item = Piece<'a>> + Clone, out: &mut Buffer) {
+    stretches.clone().for_each(|stretch| out.push([stretch]));
+    stretches.map(|stretch| stretch.len() as u32).reduce(|end, len| {
+        out.push_after(end.to_le_bytes(), []);
+        end + len
+    });
+}

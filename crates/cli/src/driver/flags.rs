@@ -8,7 +8,7 @@ use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::cli::flags::layout::LayoutFlags;
-use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, choice};
+use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, choice, text};
 use crate::{
     Checks, Condition, DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output, Query,
     RowLimit, Runner, Selection, Side, Sides, Strategy, Text,
@@ -33,6 +33,14 @@ const IO_MODES: [(Io, &str); 3] = [
     (Io::Direct, "The tasks do, which is faster"),
 ];
 
+pub fn strategy() -> impl TypedValueParser<Value = Strategy> {
+    choice(&STRATEGIES)
+}
+
+pub fn condition() -> impl TypedValueParser<Value = Condition> {
+    OsStringValueParser::new().try_map(|flag| Condition::parse(flag.as_encoded_bytes()))
+}
+
 // What decides a join's rows. A doc comment would replace the subcommand's summary in its help.
 #[derive(Args)]
 pub struct JobFlags {
@@ -44,14 +52,14 @@ pub struct JobFlags {
     pub output_options: OutputFlags,
     /// Keep only an input's rows with COL =, !=, <, <=, > or >= VALUE; left.COL or right.COL where both have it; may be repeated
     #[arg(long = "where", value_name = "'COL OP VALUE'", help_heading = "Join")]
-    #[arg(value_parser = OsStringValueParser::new().try_map(|flag| Condition::parse(flag.as_encoded_bytes())))]
+    #[arg(value_parser = condition())]
     pub conditions: Vec<Condition>,
     /// The output's columns, in order, as in 'flight,right.name as dest_name,dep_*'
-    #[arg(long, value_name = "LIST", help_heading = "Join")]
-    pub select: Option<OsString>,
+    #[arg(long, value_name = "LIST", value_parser = text(), help_heading = "Join")]
+    pub select: Option<Text>,
     /// Columns to leave out of the output
-    #[arg(long, value_name = "LIST", help_heading = "Join")]
-    pub drop: Option<OsString>,
+    #[arg(long, value_name = "LIST", value_parser = text(), help_heading = "Join")]
+    pub drop: Option<Text>,
     /// Add a last column, matched: both, left or right
     #[arg(long, help_heading = "Join")]
     pub indicator: bool,
@@ -76,7 +84,7 @@ pub struct JoinFlags {
     #[arg(short, long, value_name = "PATH", help_heading = "Run")]
     pub output: Option<OsString>,
     /// How the sides are brought together
-    #[arg(long, value_parser = choice(&STRATEGIES), default_value_t, help_heading = "Run")]
+    #[arg(long, value_parser = strategy(), default_value_t, help_heading = "Run")]
     pub strategy: Strategy,
     #[command(flatten)]
     pub run: RunFlags,
@@ -132,12 +140,10 @@ impl JobFlags {
     pub fn query(&self, checks: Checks) -> Query {
         let input =
             |path: &OsString, side| Input { path: path.clone(), layout: self.layout.options(side) };
-        let text =
-            |flag: &Option<OsString>| flag.as_ref().map(|it| Text::from(it.as_encoded_bytes()));
         let options = JoinOptions {
             selection: Selection {
-                select: text(&self.select),
-                drop: text(&self.drop),
+                select: self.select.clone(),
+                drop: self.drop.clone(),
                 indicator: self.indicator,
             },
             checks,

@@ -1,5 +1,6 @@
 //! `mrjoin`, the driver.
 
+mod enrich;
 mod flags;
 mod manuals;
 mod progress;
@@ -11,8 +12,10 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::enrich::{EnrichFlags, starts_lookup};
 use self::flags::{JobFlags, JoinFlags, PrepareFlags};
 use self::progress::ProgressView;
+use super::flags::RejectFlags;
 use super::reducer::JoinReducer;
 use super::stdio::{note, print};
 use super::{exit, mappers, signals};
@@ -33,12 +36,17 @@ enum Command {
     /// Join stations (the left side, or look-up table) with records
     #[command(before_help = JOIN_EXAMPLES)]
     Join(JoinFlags),
-    /// Show what `join` would do with the same flags, and why
-    #[command(before_help = "Example:\n  mrjoin explain stations.csv records.csv --reducers 8")]
+    /// Add columns from look-up tables to each row of one table, by key, as-of or period
+    #[command(before_help = enrich::EXAMPLES, override_usage = enrich::USAGE)]
+    Enrich(enrich::Piece),
+    /// Show what `join` would do with the same flags, and why; with --with, what `enrich` would
+    #[command(
+        before_help = "Examples:\n  mrjoin explain stations.csv records.csv --reducers 8\n  mrjoin explain flights.csv --with airports.csv --on dest=faa"
+    )]
     Explain(JoinFlags),
     /// Print the job file, which carries the flags and both layouts to mappers and reducers
     #[command(
-        before_help = "Example:\n  mrjoin job stations.csv records.csv --key id --format csv > job.json"
+        before_help = "Examples:\n  mrjoin job stations.csv records.csv --key id --format csv > job.json\n  mrjoin job flights.csv --with weather.csv --on origin --asof time_hour > job.json"
     )]
     Job(JobFlags),
     /// Partition, sort and compress one side, so that joins can merge it with no shuffle
@@ -68,6 +76,13 @@ Examples:
   mrjoin join hdfs:///stations hdfs:///records -o hdfs:///joined --runner hadoop";
 
 pub fn run() -> Result<Vec<String>> {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    if let [name, words @ ..] = &words[..]
+        && let Some(name @ ("enrich" | "explain" | "job")) = name.to_str()
+        && words.iter().any(starts_lookup)
+    {
+        return run_enrichment(name, words).map(|()| Vec::new());
+    }
     let command = Mrjoin::try_parse().unwrap_or_else(|usage| exit::with_usage(usage)).command;
     signals::install()?;
     match command {
@@ -77,6 +92,7 @@ pub fn run() -> Result<Vec<String>> {
                 .output(flags.output.as_deref().unwrap_or("-".as_ref()), &flags.job.rejects);
             run_query(&flags.query(), output, flags.options(), flags.run.quiet)
         }
+        Command::Enrich(_) => Err(Error::new(ErrorKind::Usage, "name a look-up table with --with")),
         Command::Prepare(flags) => run_query(
             &flags.query(),
             flags.run.output(&flags.output, &flags.rejects),
@@ -86,17 +102,44 @@ pub fn run() -> Result<Vec<String>> {
         Command::Explain(flags) => print(
             crate::explain(&flags.query(), flags.output.as_deref(), &flags.options())?.to_string(),
         ),
-        Command::Job(flags) if flags.rejects.rejects.is_some() => Err(Error::new(
-            ErrorKind::Usage,
-            "a job file cannot carry --rejects; give that flag to each mapper",
-        )),
-        Command::Job(flags) => print(crate::job_file(&flags.query(Checks::default()))?),
+        Command::Job(flags) => print_job(&flags.query(Checks::default()), &flags.rejects),
         Command::Task => crate::streaming::run_task(),
         Command::Streaming { args } => streaming::run(&args),
         Command::Completions { shell } => manuals::completions(commands(), shell),
         Command::Man { directory } => manuals::pages(commands(), &directory),
     }?;
     Ok(Vec::new())
+}
+
+/// Runs the subcommand `name` on the `words` of an enrichment.
+fn run_enrichment(name: &str, words: &[OsString]) -> Result<()> {
+    let flags = EnrichFlags::parse(words).unwrap_or_else(|usage| exit::with_usage(usage));
+    signals::install()?;
+    let (whole, query) = (&flags.whole, flags.query());
+    match name {
+        "explain" => {
+            print(crate::explain(&query, whole.output.as_deref(), &flags.options())?.to_string())
+        }
+        "job" if whole.output.is_some() => {
+            Err(Error::new(ErrorKind::Usage, "the job file goes to stdout; drop -o"))
+        }
+        "job" => print_job(&query, &whole.rejects),
+        _ => {
+            let output =
+                whole.run.output(whole.output.as_deref().unwrap_or("-".as_ref()), &whole.rejects);
+            run_query(&query, output, flags.options(), whole.run.quiet)
+        }
+    }
+}
+
+fn print_job(query: &Query, rejects: &RejectFlags) -> Result<()> {
+    if rejects.rejects.is_some() {
+        return Err(Error::new(
+            ErrorKind::Usage,
+            "a job file cannot carry --rejects; give that flag to each mapper",
+        ));
+    }
+    print(crate::job_file(query)?)
 }
 
 fn run_query(query: &Query, output: Output, mut options: Options, is_quiet: bool) -> Result<()> {

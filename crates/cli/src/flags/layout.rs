@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
+use super::text;
 use crate::layout::{DateFormat, KeyKind, LayoutOptions, Selector, Shape, encoding_for};
 use crate::{Side, Sides, Text};
 
@@ -46,7 +47,6 @@ fn definitions(side: Option<Side>) -> Vec<Arg> {
     let switch = |name, opposite, help| {
         flag(name, help).action(ArgAction::SetTrue).overrides_with(id(side, opposite))
     };
-    let text = || OsStringValueParser::new().map(|flag| Text::from(flag.as_encoded_bytes()));
     let key_kind = PossibleValuesParser::new(["text", "number", "date"]).map(|kind| match &*kind {
         "number" => KeyKind::Number,
         "date" => KeyKind::Date,
@@ -66,7 +66,7 @@ fn definitions(side: Option<Side>) -> Vec<Arg> {
             .value_name("TYPE,...")
             .value_delimiter(',')
             .value_parser(key_kind),
-        flag("date-format", "How dates in the key are written: strftime, such as %d/%m/%Y, or serial")
+        flag("date-format", "How dates in the key, or in --asof and --between, are written: strftime, such as %d/%m/%Y, or serial")
             .value_name("FMT")
             .value_parser(DateFormat::from_flag),
         flag("null", r"A missing key, which matches nothing; may be repeated [default: \N, and NA, N/A, NULL and NaN among numbers or dates]")

@@ -3,7 +3,7 @@
 pub mod layout;
 
 use clap::Args;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::{JoinKind, JoinOptions, KeyOptions, Limits, OrderBy, OutputFormat, Text};
 use std::ffi::OsString;
@@ -21,12 +21,17 @@ const KINDS: [(JoinKind, &str); 8] = [
     (JoinKind::RightAnti, "Records that have no station"),
 ];
 
-const FORMATS: [(OutputFormat, &str); 4] = [
+pub const FORMATS: [(OutputFormat, &str); 4] = [
     (OutputFormat::Text, "Key, station value and record, as written, between TABs"),
     (OutputFormat::Csv, "A table with RFC 4180 quoting"),
     (OutputFormat::Tsv, r"A table with \t, \n, \r and \\ escapes"),
     (OutputFormat::Jsonl, "One JSON object of strings per row"),
 ];
+
+/// A flag that takes any bytes.
+pub fn text() -> impl TypedValueParser<Value = Text> {
+    OsStringValueParser::new().map(|flag| Text::from(flag.as_encoded_bytes()))
+}
 
 /// A flag that takes one of the library's `values` by name. Each comes with its help.
 pub fn choice<T>(values: &'static [(T, &'static str)]) -> impl TypedValueParser<Value = T>
@@ -47,10 +52,10 @@ where
 #[command(next_help_heading = "Keys")]
 #[group(id = "keying")]
 pub struct KeyFlags {
-    /// Match keys whatever their letter case; the output has the station's spelling
+    /// Match keys whatever their letter case; a join's output has the station's spelling
     #[arg(long)]
     ignore_case: bool,
-    /// Match 00042 with 42; the output has the station's spelling
+    /// Match 00042 with 42; a join's output has the station's spelling
     #[arg(long)]
     ignore_leading_zeros: bool,
     /// Match missing keys with each other
@@ -83,22 +88,20 @@ pub struct OutputFlags {
     #[arg(long, value_parser = choice(&FORMATS), ignore_case = true)]
     format: Option<OutputFormat>,
     /// In text output, what stands between the station's value and the record [default: TAB]
-    #[arg(long, value_name = "STR", allow_hyphen_values = true)]
-    value_separator: Option<OsString>,
+    #[arg(long, value_name = "STR", allow_hyphen_values = true, value_parser = text())]
+    value_separator: Option<Text>,
     /// What stands for the missing side of an outer join [default: nothing]
-    #[arg(long, value_name = "STR", allow_hyphen_values = true)]
-    fill: Option<OsString>,
+    #[arg(long, value_name = "STR", allow_hyphen_values = true, value_parser = text())]
+    fill: Option<Text>,
 }
 
 impl OutputFlags {
     pub fn options(&self) -> JoinOptions {
-        let text =
-            |flag: &Option<OsString>| flag.as_ref().map(|it| Text::from(it.as_encoded_bytes()));
         JoinOptions {
             kind: self.how,
             format: self.format,
-            value_separator: text(&self.value_separator),
-            fill: text(&self.fill),
+            value_separator: self.value_separator.clone(),
+            fill: self.fill.clone(),
             ..JoinOptions::default()
         }
     }

@@ -58,12 +58,34 @@ impl SortSpec {
         produce: impl FnOnce(&Destination) -> Result<T>,
         sink: &mut dyn Sink,
     ) -> Result<T> {
-        let bytes_to_sort = if self.sorted { self.expected_bytes } else { 0 };
-        let input = SortInput::new(self.parts, &self.sample, bytes_to_sort, resources)?;
-        drop(self.sample);
-        let produced = produce(&Destination::Sorter(&input))?;
-        write_buckets(&input, self.sorted, consumers, resources, sink)?;
+        let sorter = Sorter::new(self, resources)?;
+        let produced = produce(&sorter.destination())?;
+        sorter.finish(consumers, sink)?;
         Ok(produced)
+    }
+}
+
+/// A sort that is taking rows.
+pub(crate) struct Sorter {
+    input: SortInput,
+    sorted: bool,
+    resources: Resources,
+}
+
+impl Sorter {
+    pub fn new(spec: SortSpec, resources: &Resources) -> Result<Self> {
+        let bytes_to_sort = if spec.sorted { spec.expected_bytes } else { 0 };
+        let input = SortInput::new(spec.parts, &spec.sample, bytes_to_sort, resources)?;
+        Ok(Self { input, sorted: spec.sorted, resources: resources.clone() })
+    }
+
+    pub fn destination(&self) -> Destination<'_> {
+        Destination::Sorter(&self.input)
+    }
+
+    /// Gives the rows to `consumers`. All rows of one key go to the same one, in their order.
+    pub fn finish(self, consumers: &mut [impl Consumer], sink: &mut dyn Sink) -> Result<()> {
+        write_buckets(&self.input, self.sorted, consumers, &self.resources, sink)
     }
 }
 

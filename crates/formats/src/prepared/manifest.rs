@@ -42,11 +42,11 @@ pub fn part_file(partition: usize) -> String {
 }
 
 /// The parts that a stage writes, or is yet to write, into `directory`.
-pub fn part_files(directory: &Location, partitions: usize) -> Vec<InputFile> {
+pub fn part_files(directory: &Location, partitions: usize, codec: Codec) -> Vec<InputFile> {
     let file = |part| InputFile {
-        location: directory.join(part_file(part)),
+        location: directory.join(part_name(part) + codec.extension()),
         size: None,
-        codec: Codec::Gzip,
+        codec,
     };
     (0..partitions).map(file).collect()
 }

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use encoding_rs::Encoding;
 use mrjoin_rows::schema::{OPEN, Schema, last_required};
-use mrjoin_rows::strings::Text;
-use mrjoin_rows::{Context, Result, ensure};
+use mrjoin_rows::strings::{Text, excerpt};
+use mrjoin_rows::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::decode::encoding_for;
@@ -141,6 +141,14 @@ impl Layout {
             );
         }
         Ok(ranges)
+    }
+
+    /// The one column that a name or a number stands for.
+    pub fn resolve_one(&self, column: &[u8]) -> Result<usize> {
+        match &self.resolve(&Selector(column.into()))?[..] {
+            [only] if only.len() == 1 => Ok(only.start),
+            _ => bail!("{} is more than one column", excerpt(column)),
+        }
     }
 
     /// Ends an open range at the table's width.

@@ -69,6 +69,11 @@ impl OutputFormat {
         if self == Self::Jsonl { "}\n" } else { "\n" }
     }
 
+    /// What stands for a row of one empty cell. Readers would drop a blank line.
+    pub fn blank_row(self) -> &'static str {
+        if self == Self::Csv { "\"\"" } else { "" }
+    }
+
     /// The line that names a table's columns. It is empty in JSON, where each row names its own.
     pub fn header(self, names: &[Text]) -> Result<Buffer> {
         let mut line = Buffer::default();

@@ -37,6 +37,12 @@ impl Selector {
         Ok(selector)
     }
 
+    /// Selects `columns`, which count from 0.
+    pub fn of(columns: &[usize]) -> Self {
+        let numbers: Vec<_> = columns.iter().map(|column| (column + 1).to_string()).collect();
+        Self((&numbers.join(",")).into())
+    }
+
     /// One side's half of a key whose items may be `LEFT=RIGHT`.
     pub fn for_side(&self, side: Side) -> Self {
         let half = |item: &'_ [u8]| match item.split_once_str("=") {

@@ -8,6 +8,8 @@ use mrjoin_rows::side::Side;
 
 use super::dialect::Dialect;
 use super::fields::Splitter;
+use super::key::KeyType;
+use super::key::scale::Scale;
 use super::layout::Layout;
 use super::output::CellEncoding;
 use crate::filter::Filter;
@@ -17,8 +19,9 @@ use crate::options::{KeyOptions, OutputFormat};
 /// its label and value are as `label` and `payload` say.
 #[derive(Clone)]
 pub struct ScanSpec<'a> {
-    /// Only for messages, which name the flags of one side.
     pub side: Side,
+    /// Whether messages may name flags such as `--record-skip`.
+    pub has_sided_flags: bool,
     /// How the rows are written. Its choice of columns is not used: `schema` has that.
     pub layout: &'a Layout,
     /// How keys are folded. Its `order_by` is not used: `schema` has that.
@@ -56,6 +59,24 @@ pub enum Label {
     Cells { encoding: CellEncoding, is_whole_row: bool },
     /// As a [stretch](mrjoin_rows::template::Arrangement) for each part, which is one bare cell.
     Stretches(OutputFormat),
+    /// It is not shown. The label has a stretch for each of these instead, and there is at least one.
+    Operands(Vec<Operand>),
+}
+
+/// What a look-up needs of a row.
+#[derive(Clone)]
+pub enum Operand {
+    /// One part of a key, spelled as it is in the whole key. `is_composite` if there are others.
+    KeyPart {
+        column: usize,
+        key_type: KeyType,
+        options: KeyOptions,
+        is_composite: bool,
+    },
+    Position {
+        column: usize,
+        scale: Scale,
+    },
 }
 
 /// What a row's value is.
@@ -87,6 +108,7 @@ impl<'a> ScanSpec<'a> {
     pub fn whole_rows(side: Side, layout: &'a Layout, key_options: &'a KeyOptions) -> Result<Self> {
         Ok(Self {
             side,
+            has_sided_flags: true,
             layout,
             key_options,
             schema: layout.schema()?,

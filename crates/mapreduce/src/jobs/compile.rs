@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::prepared::part_files;
 use mrjoin_plan::plan::{Method, Operator, Plan, Stage};
 use mrjoin_rows::Result;
-use mrjoin_rows::side::Side;
 use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile, Location};
 use mrjoin_streaming::codecs::{CODEC, COMPRESS, class_of, codec_of};
@@ -90,7 +90,9 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     fn add_job(&mut self, stage: &Stage) -> Result<()> {
         let codec_class = match stage.operator {
-            Operator::Join(_) => self.options.codec_class.as_deref(),
+            Operator::Join(_) | Operator::Enrich(_) => {
+                self.options.codec_class.as_deref().filter(|_| stage.output.is_none())
+            }
             Operator::CheckUnique(..) => None,
             Operator::Prepare(_) => class_of(Codec::Gzip),
         };
@@ -105,13 +107,13 @@ impl Compiler<'_> {
         };
         note_store(&step.output);
         for (side, input) in stage.inputs() {
-            let is_copied = stage.method().is_some_and(|it| it.copied_side() == Some(side));
-            if is_copied && can_be_cached(&self.files[input], &step) {
-                files.insert(input, cache(side, &self.files[input], &mut step));
+            let label = if input < 2 { side.to_string() } else { format!("{side}{input}") };
+            if stage.copies((side, input)) && can_be_cached(&self.files[input], &step) {
+                files.insert(input, cache(&label, &self.files[input], &mut step));
                 continue;
             }
             check_codecs(&self.files[input], self.options)?;
-            files.insert(input, self.bring_within_reach(side, input)?);
+            files.insert(input, self.bring_within_reach(&label, input)?);
             self.files[input].iter().for_each(|file| note_store(&file.location));
         }
 
@@ -143,7 +145,8 @@ impl Compiler<'_> {
         // Whatever Hadoop cannot be told is refused now, before any job runs.
         step.arguments()?;
         if let Some(output) = stage.output {
-            self.files[output] = part_files(&step.output, step.reducers);
+            let codec = codec_class.and_then(codec_of).unwrap_or(Codec::Plain);
+            self.files[output] = part_files(&step.output, step.reducers, codec);
         }
         self.workflow.steps.push(step);
         Ok(())
@@ -165,12 +168,12 @@ impl Compiler<'_> {
                 // The sorted lines are the parts already, and Java can write them as they are.
                 (prepare.manifest.partitions, is_direct)
             }
-            Operator::Join(join) | Operator::CheckUnique(_, join) => match join.method {
-                Method::Shuffle { reducers, .. } => {
-                    settings.set(MAP_KEY_FIELDS, join.job.key_options.key_fields(true));
+            _ => match stage.reducers() {
+                Some(reducers) => {
+                    settings.set(MAP_KEY_FIELDS, KeyOptions::default().key_fields(true));
                     (reducers, true)
                 }
-                _ => {
+                None => {
                     settings.set("stream.map.output", "keyonlytext");
                     (0, false)
                 }
@@ -215,9 +218,9 @@ impl Compiler<'_> {
     }
 
     /// Replaces the files of `input` that the cluster cannot see with copies that it can.
-    fn bring_within_reach(&mut self, side: Side, input: usize) -> Result<Vec<FileRef>> {
+    fn bring_within_reach(&mut self, label: &str, input: usize) -> Result<Vec<FileRef>> {
         let directory =
-            self.places.shared.join(format!("{}-{side}", self.workflow.steps.len() + 1));
+            self.places.shared.join(format!("{}-{label}", self.workflow.steps.len() + 1));
         let mut references = Vec::new();
         for (index, file) in self.files[input].iter_mut().enumerate() {
             let name = file.location.to_string();
@@ -280,9 +283,9 @@ fn can_be_cached(inputs: &[InputFile], step: &Step) -> bool {
     inputs.len() <= MOST_CACHED_FILES
 }
 
-fn cache(side: Side, inputs: &[InputFile], step: &mut Step) -> Vec<FileRef> {
+fn cache(label: &str, inputs: &[InputFile], step: &mut Step) -> Vec<FileRef> {
     let ship = |(index, input): (usize, &InputFile)| {
-        let url = format!("{side}-{index}{}", input.codec.extension());
+        let url = format!("{label}-{index}{}", input.codec.extension());
         step.shipped.push((input.location.clone(), url.clone()));
         FileRef { url, name: input.location.to_string(), size: input.size }
     };

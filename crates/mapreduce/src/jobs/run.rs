@@ -21,7 +21,7 @@ use super::step::Step;
 use super::submission::Submission;
 use super::submit::submit;
 use crate::counters::read_counters;
-use crate::task::{found_keys, last_words};
+use crate::task::{findings, last_words};
 
 /// A job of this size is run again on a mere suspicion.
 const WORTH_A_SECOND_READING: u64 = 4 << 30;
@@ -74,8 +74,11 @@ fn take_precaution(
 ) -> Option<&'static str> {
     let last = plan.last();
     let bytes: u64 = last.inputs().iter().map(|&(_, input)| plan.inputs[input].bytes()).sum();
-    let has_quotes =
-        last.inputs().iter().any(|&(side, _)| last.layout(side).dialect.may_hide_breaks());
+    let has_quotes = plan
+        .stages
+        .iter()
+        .flat_map(|stage| stage.inputs().into_iter().filter_map(|input| stage.layout(input)))
+        .any(|layout| layout.dialect.may_hide_breaks());
     match failure {
         ErrorKind::CutInsideRow => {
             precautions.whole_files = true;
@@ -131,8 +134,8 @@ impl Execution<'_> {
             (self.report)(Progress::Starting { title: &step.title, number, count });
             cancel.check()?;
             let mut found = self.run_step(step)?;
-            if stage.shows_keys() {
-                found_keys::gather(&step.output, &mut found.join)?;
+            if stage.has_findings() {
+                findings::gather(&step.output, &mut found.join)?;
             }
             audit_stage(plan, stage, &found)?;
             stats.push(found);

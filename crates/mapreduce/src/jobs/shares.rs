@@ -19,7 +19,10 @@ const TITLE_MARGIN: u64 = 1 << 20;
 
 /// The fewest bytes that the first split of a file may have.
 fn margin(stage: &Stage) -> u64 {
-    let has_titles = shared_inputs(stage).iter().any(|&(side, _)| stage.layout(side).skip > 0);
+    let has_titles = shared_inputs(stage)
+        .into_iter()
+        .filter_map(|input| stage.layout(input))
+        .any(|layout| layout.skip > 0);
     if has_titles { TITLE_MARGIN } else { 1 }
 }
 
@@ -51,7 +54,10 @@ pub(super) fn assign_ranges(
                 // Even an empty part has a partner whose rows must be accounted for.
                 Some(Method::Merge { .. }) => Extent { size: 1, splittable: false, expansion: 1 },
                 _ => Extent {
-                    size: file.size.unwrap_or(0),
+                    // The parts that an earlier job has yet to write will be about equal.
+                    size: file
+                        .size
+                        .unwrap_or((plan.inputs[input].bytes() / files[input].len() as u64).max(1)),
                     splittable: may_split && plan.inputs[input].format.get().can_split(file),
                     expansion: if file.codec == Codec::Plain { 1 } else { expansion },
                 },
@@ -89,7 +95,7 @@ pub(super) fn check_streamable(
     for (side, input) in shared_inputs(stage) {
         let PlanInput { name, format, .. } = &plan.inputs[input];
         ensure!(
-            format.manifest().is_some() || !is_utf16(stage.layout(side)),
+            format.manifest().is_some() || !stage.layout((side, input)).is_some_and(is_utf16),
             "Hadoop would cut {name}, which is UTF-16, inside its characters"
         );
     }
@@ -101,8 +107,8 @@ pub(super) fn check_streamable(
 /// The fewest bytes that Java may put in a split of `files`.
 pub(super) fn least_split(plan: &Plan, stage: &Stage, files: &[InputFile], may_split: bool) -> u64 {
     const WHOLE_FILE: u64 = i64::MAX as u64;
-    let is_line_based = |&(_, input): &(Side, usize)| match &plan.inputs[input].format {
-        InputFormat::Text(text) => text.is_line_based(),
+    let is_line_based = |&(side, input): &(Side, usize)| match &plan.inputs[input].format {
+        InputFormat::Text(text) => text.is_line_based() || stage.layout((side, input)).is_none(),
         InputFormat::Prepared(_) => true,
     };
     let is_merge = matches!(stage.method(), Some(Method::Merge { .. }));

@@ -27,7 +27,9 @@ impl Submission {
         output: Option<&Location>,
     ) -> Result<Self> {
         match query.goal {
-            Goal::Join(..) => options.compress(output.map_or(Codec::Plain, codec_of_parts)),
+            Goal::Join(..) | Goal::Enrich(_) => {
+                options.compress(output.map_or(Codec::Plain, codec_of_parts))
+            }
             Goal::Prepare { .. } => options.codec_class = None,
         }
         let files = query.files();

@@ -1,5 +1,6 @@
 //! One side's rows to shuffle lines, with the notices that the reducer needs around them.
 
+mod enrich;
 mod packed;
 mod plain;
 
@@ -15,6 +16,7 @@ use mrjoin_rows::scan::Scanners;
 use mrjoin_rows::sink::Sink;
 use mrjoin_rows::{Result, ensure};
 
+pub use self::enrich::map_for_lookup;
 use crate::wire::{Declaration, Notice};
 
 pub const DEFAULT_BUCKETS: usize = 512;

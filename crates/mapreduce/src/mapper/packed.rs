@@ -20,10 +20,8 @@ use mrjoin_rows::scan::{Scanners, scan_in_parallel};
 use mrjoin_rows::schema::ranges_of;
 use mrjoin_rows::sink::Sink;
 
-use crate::wire::{Packing, kept_columns};
+use crate::wire::{PACKED_LINE_BYTES, Packing, kept_columns};
 
-/// Long enough that the shuffle's cost per line no longer counts.
-const PACKED_LINE_BYTES: usize = 32 << 10;
 /// What all buckets may hold together; many buckets get shorter lines.
 const PACKING_BYTES: usize = 48 << 20;
 

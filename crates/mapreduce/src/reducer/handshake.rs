@@ -9,10 +9,10 @@ use mrjoin_formats::text::layout::Layout;
 use mrjoin_plan::job::Job;
 use mrjoin_rows::escape::unescape;
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail, ensure, error};
 
 use super::line::{Kind, Lines};
+use super::roll_call::{RollCall, mapper_failed};
 use crate::wire::{self, Declaration, Notice, Packed};
 
 /// Collects what the first lines of the input show about the two mappers.
@@ -132,8 +132,7 @@ impl<'a> Handshake<'a> {
             job,
             declarations,
             is_checked: Sides::default(),
-            running: Sides::default(),
-            rejected: 0,
+            roll_call: RollCall::default(),
         };
         for side in Side::BOTH.into_iter().filter(|&side| is_present[side]) {
             agreement.admit(side)?;
@@ -177,9 +176,7 @@ pub struct Agreement {
     pub declarations: Sides<Declaration>,
     /// Whether each side's declaration has been checked against the job.
     is_checked: Sides<bool>,
-    /// Mappers that started and have yet to say that they are done.
-    running: Sides<i64>,
-    rejected: u64,
+    pub roll_call: RollCall,
 }
 
 impl Agreement {
@@ -267,43 +264,21 @@ impl Agreement {
 
     #[cold]
     fn take_notice(&mut self, json: &[u8]) -> Result<()> {
-        match Notice::parse(json)? {
-            Notice::Failed { side, error } => bail!(mapper_failed(side, &error)),
-            Notice::Done { side } => self.running[side] -= 1,
-            Notice::Rejected { rows, limit } => {
-                self.rejected = self.rejected.saturating_add(rows);
-                ensure!(
-                    self.rejected <= limit,
-                    "the mappers found {} malformed rows, more than --max-bad-rows {limit}",
-                    self.rejected
-                );
-            }
-            Notice::Start { side, declaration, confirms } => {
-                self.running[side] += i64::from(confirms);
-                self.check_packing(declaration.buckets)?;
-                let (known, layout) = (&self.declarations[side], &declaration.layout);
-                let headers_agree = layout.header.is_none() || layout.header == known.layout.header;
-                let widths_agree = layout.width == known.layout.width
-                    || !self.job.output_options.format.is_table();
-                ensure!(
-                    reads_alike(layout, &known.layout)?
-                        && declaration.key_options == known.key_options
-                        && headers_agree
-                        && widths_agree,
-                    "the {side} were mapped with different flags or have different columns, or the input is not sorted \
-                     (use `LC_ALL=C sort`); the same --job for every command settles flags and columns"
-                );
-            }
-        }
-        Ok(())
-    }
-
-    pub fn check_all_done(&self) -> Result<()> {
-        for side in Side::BOTH {
+        let notice = Notice::parse(json)?;
+        self.roll_call.take(&notice)?;
+        if let Notice::Start { side, declaration, .. } = notice {
+            self.check_packing(declaration.buckets)?;
+            let (known, layout) = (&self.declarations[side], &declaration.layout);
+            let headers_agree = layout.header.is_none() || layout.header == known.layout.header;
+            let widths_agree =
+                layout.width == known.layout.width || !self.job.output_options.format.is_table();
             ensure!(
-                self.running[side] <= 0,
-                "{}-mapper was stopped before the end of its input",
-                side.singular()
+                reads_alike(layout, &known.layout)?
+                    && declaration.key_options == known.key_options
+                    && headers_agree
+                    && widths_agree,
+                "the {side} were mapped with different flags or have different columns, or the input is not sorted \
+                     (use `LC_ALL=C sort`); the same --job for every command settles flags and columns"
             );
         }
         Ok(())
@@ -326,8 +301,4 @@ fn reads_alike(one: &Layout, other: &Layout) -> Result<bool> {
         && key_types_meet(one, other)
         && own.key == others.key
         && own.selected == others.selected)
-}
-
-fn mapper_failed(side: Side, error: &str) -> String {
-    format!("{}-mapper failed: {}", side.singular(), printable(error))
 }

@@ -1,6 +1,7 @@
 //! Sorted shuffle lines to joined rows.
 
 mod decoder;
+mod enrich;
 mod grouping;
 mod handshake;
 mod late_stations;
@@ -8,6 +9,7 @@ mod line;
 mod order;
 mod packed;
 mod plain;
+mod roll_call;
 mod sample;
 
 use std::io::{Read, Write};
@@ -30,6 +32,7 @@ use mrjoin_rows::side::Sides;
 use mrjoin_rows::sink::Sink;
 
 use self::decoder::Decoder;
+pub use self::enrich::receive;
 use self::grouping::{DecodedBlock, Grouping};
 use self::handshake::{Agreement, Handshake};
 use self::line::{Lines, lines_of};
@@ -136,7 +139,7 @@ impl Reducer<'_> {
             },
         )?;
         let (grouping, agreement) = &mut *lock(&state);
-        agreement.check_all_done()?;
+        agreement.roll_call.check_all_done()?;
         let mut out = RowWriter::new(destination, &mut workers[0].2, Turn::ALONE);
         let stats = grouping.finish(&mut out)?;
         out.finish()?;

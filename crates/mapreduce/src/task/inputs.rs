@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use mrjoin_formats::split::{FileRange, Split};
 use mrjoin_formats::text::blocks::Origin;
-use mrjoin_plan::plan::Method;
-use mrjoin_plan::stage::Share;
+use mrjoin_plan::plan::{Join, Method};
+use mrjoin_plan::stage::{Share, place};
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Context, Result, bail};
 use mrjoin_store::pipe::widen;
@@ -33,7 +33,8 @@ pub(super) fn assigned_shares(
         }
     }
     if !is_merge {
-        shares.push((assignment.task, complete(setting, splits, 0, assignment.task == 0)?));
+        let share = complete(setting, splits, 0, assignment.task == 0)?;
+        shares.push((assignment.task, Share { place: place(assignment.task, 0), ..share }));
     }
     Ok(shares)
 }
@@ -63,7 +64,8 @@ pub(super) fn streamed_share(setting: &Setting) -> Result<Share> {
         let origin = Origin::split(&spec.files[&input][index].name, start);
         splits.insert(input, vec![Split::Stream(bytes, origin)]);
     }
-    complete(setting, splits, index, index == 0 && start == 0)
+    let share = complete(setting, splits, index, index == 0 && start == 0)?;
+    Ok(Share { place: place(index, start), ..share })
 }
 
 pub(super) fn stdin() -> Result<Reader> {
@@ -81,24 +83,30 @@ fn complete(
     part: usize,
     is_first: bool,
 ) -> Result<Share> {
-    if let Some(join) = setting.stage().join() {
-        let input = join.inputs[join.method.build_side()];
-        let files = match join.method {
-            Method::Broadcast(_) => 0..setting.spec.files[&input].len(),
-            Method::Merge { .. } => part..part + 1,
-            Method::Hash(_) | Method::Shuffle { .. } => 0..0,
-        };
-        for index in files {
-            splits.entry(input).or_default().push(split(setting, input, index, WHOLE)?);
-        }
+    splits.append(&mut copied_splits(setting)?);
+    if let Some(Join { inputs, method: Method::Merge { .. }, .. }) = setting.stage().join() {
+        splits.entry(inputs.left).or_default().push(split(setting, inputs.left, part, WHOLE)?);
     }
     Ok(Share {
         splits,
         first_partition: part,
         is_first,
         tasks: setting.spec.maps,
-        sample: Vec::new(),
+        ..Share::default()
     })
+}
+
+/// All of each input that every task has a copy of.
+pub(super) fn copied_splits(setting: &Setting) -> Result<BTreeMap<usize, Vec<Split>>> {
+    let (stage, mut splits) = (setting.stage(), BTreeMap::new());
+    for (_, input) in stage.inputs().into_iter().filter(|&input| stage.copies(input)) {
+        let files = 0..setting.spec.files[&input].len();
+        splits.insert(
+            input,
+            files.map(|index| split(setting, input, index, WHOLE)).collect::<Result<_>>()?,
+        );
+    }
+    Ok(splits)
 }
 
 fn split(setting: &Setting, input: usize, index: usize, range: Range<u64>) -> Result<Split> {
@@ -109,6 +117,8 @@ fn split(setting: &Setting, input: usize, index: usize, range: Range<u64>) -> Re
         Some(size) => Status { kind: FileKind::File, size },
         None => location.stat()?.with_context(|| format!("{location} is missing"))?,
     };
+    // The driver could not cut a file that was yet to be written.
+    let range = if size.is_some() { range } else { WHOLE };
     Ok(Split::Range(FileRange {
         file: InputFile::new(location, status)?,
         name: name.clone(),

@@ -1,6 +1,7 @@
 //! `mrjoin task`: the mapper and the reducer of the jobs that the driver submits.
 
-pub(crate) mod found_keys;
+mod enrich;
+pub(crate) mod findings;
 mod inputs;
 pub(crate) mod last_words;
 mod outputs;
@@ -19,7 +20,7 @@ use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_plan::bind::BoundInput;
-use mrjoin_plan::plan::{Join, Method, Stage};
+use mrjoin_plan::plan::{Join, Method, Operator, Stage};
 use mrjoin_plan::stage::{Share, run_stage};
 use mrjoin_rows::pipeline::run_in_order;
 use mrjoin_rows::resources::Resources;
@@ -66,8 +67,8 @@ pub fn run() -> Result<()> {
 
 fn work(setting: &Setting) -> Result<Counters> {
     let stats = map_or_reduce(setting)?;
-    if setting.stage().shows_keys() {
-        found_keys::publish(setting, &stats)?;
+    if setting.stage().has_findings() {
+        findings::publish(setting, &stats)?;
     }
     Ok(stats.counters)
 }
@@ -76,10 +77,6 @@ fn map_or_reduce(setting: &Setting) -> Result<JoinStats> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let resources = Resources::new(setting.spec.memory, setting.spec.threads.min(cores));
     allow_long_windows(resources.memory.max(LEAST_MEMORY_FOR_WINDOWS));
-    if !setting.task.is_map() {
-        return write_part(setting, setting.partition()?, |part| reduce(setting, part, &resources));
-    }
-
     let (mut rejected, mut stats) = (RejectedRows::default(), JoinStats::default());
     let rejects = if setting.stage().is_check() {
         Rejects::uncollected(u64::MAX)
@@ -87,7 +84,9 @@ fn map_or_reduce(setting: &Setting) -> Result<JoinStats> {
         Rejects::new(setting.spec.plan.max_bad_rows, &mut rejected)
     };
     let context = ScanContext::new(resources, &rejects);
-    if setting.spec.is_direct {
+    if !setting.task.is_map() {
+        stats = write_part(setting, setting.partition()?, |part| reduce(setting, part, &context))?;
+    } else if setting.spec.is_direct {
         for line in io::stdin().lock().lines() {
             let assignment = serde_json::from_str(&line?).context("the task's list")?;
             stats.absorb(map_side_by_side(
@@ -144,8 +143,13 @@ fn map(
     let run = |share, output: &mut (dyn Write + Send)| {
         Ok(run_stage(plan, stage, share, &mut StreamSink::part(output, &header), context)?.join)
     };
-    let Some(join) = stage.join() else { return run(share, &mut Stdout::open()) };
-    let Method::Shuffle { buckets, .. } = join.method else {
+    if let Some(shuffle) = stage.lookup_shuffle() {
+        return enrich::map(setting, shuffle, share, context);
+    }
+    if let Operator::Prepare(_) = stage.operator {
+        return run(share, &mut Stdout::open());
+    }
+    let Some(join @ &Join { method: Method::Shuffle { buckets, .. }, .. }) = stage.join() else {
         return write_part(setting, part, |output| run(share, output));
     };
 
@@ -168,8 +172,12 @@ fn map(
 fn reduce(
     setting: &Setting,
     part: &mut (dyn Write + Send),
-    resources: &Resources,
+    context: &ScanContext,
 ) -> Result<JoinStats> {
+    let resources = &context.resources;
+    if let Some(shuffle) = setting.stage().lookup_shuffle() {
+        return enrich::reduce(setting, shuffle, part, context);
+    }
     if let Some(Join { job, .. }) = setting.stage().join() {
         let reducer =
             Reducer { job: Some(job), output_options: job.output_options.clone(), is_task: true };

@@ -17,12 +17,8 @@ pub(super) fn write_part<T>(
     number: usize,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
 ) -> Result<T> {
-    if let (Some(join), false) = (setting.stage().join(), setting.spec.is_direct) {
-        return write(&mut ThroughHadoop::new(
-            Stdout::open(),
-            &setting.task,
-            &join.job.output_options,
-        )?);
+    if let (Some(options), false) = (setting.stage().output_options(), setting.spec.is_direct) {
+        return write(&mut ThroughHadoop::new(Stdout::open(), &setting.task, &options)?);
     }
     let mut file = attempt_file(setting, &(part_name(number) + &setting.spec.extension))?;
     let written = write(&mut file)?;
@@ -67,8 +63,7 @@ impl Write for RejectedRows {
 impl RejectedRows {
     pub fn publish(self, setting: &Setting) -> Result<()> {
         let Some(mut spool) = self.0 else { return Ok(()) };
-        let mut file =
-            attempt_file(setting, &format!("{REJECTS_PREFIX}{:05}", setting.partition()?))?;
+        let mut file = attempt_file(setting, &setting.own_name(REJECTS_PREFIX)?)?;
         spool.rewind()?;
         io::copy(&mut spool, &mut file)?;
         file.finish()

@@ -25,6 +25,15 @@ impl Setting {
         }
     }
 
+    /// A name that starts with `prefix`, and that no other task of the job gives a file.
+    pub fn own_name(&self, prefix: &str) -> Result<String> {
+        Ok(format!(
+            "{prefix}{}{:05}",
+            if self.task.is_map() { "" } else { "r-" },
+            self.partition()?
+        ))
+    }
+
     pub fn partition(&self) -> Result<usize> {
         let number = self.task.setting("mapreduce.task.partition").and_then(|it| it.parse().ok());
         number.context("Hadoop did not give this task a number")

@@ -56,8 +56,8 @@ pub(crate) struct Assignment {
 /// everything, or in a merge the parts that go with its own.
 pub(crate) fn shared_inputs(stage: &Stage) -> Vec<(Side, usize)> {
     let mut inputs = stage.inputs();
-    if let Some(method @ (Method::Broadcast(_) | Method::Merge { .. })) = stage.method() {
-        inputs.retain(|&(side, _)| side != method.build_side());
-    }
+    // A merge's left parts go with its right ones.
+    let is_merge = matches!(stage.method(), Some(Method::Merge { .. }));
+    inputs.retain(|&input| !(stage.copies(input) || (is_merge && input.0 == Side::Left)));
     inputs
 }

@@ -10,13 +10,16 @@ use mrjoin_rows::bytes::Buffer;
 use mrjoin_rows::escape::{ESCAPE, escape, unescape};
 use mrjoin_rows::partition::partition_of;
 use mrjoin_rows::side::Side;
-use mrjoin_rows::{Context, Result};
+use mrjoin_rows::{Context, Result, ensure};
 
 use super::plain::{splits_again, tag};
 
 /// Stands for LF within a packed line.
 const PACKED_LINE_END: u8 = 0x1e;
 const PACKED_MARK: &[u8] = b"\x1fp";
+pub(super) const STORED_MARK: &[u8] = b"\x1fe";
+/// Long enough that the shuffle's cost per line no longer counts.
+pub(crate) const PACKED_LINE_BYTES: usize = 32 << 10;
 /// Each packed line lists its columns, so a longer list would cost more than it saves.
 const MAX_KEPT_COLUMNS: usize = 200;
 
@@ -28,7 +31,7 @@ pub fn packed_partition_of(key: &[u8], buckets: usize, reducers: usize) -> usize
 }
 
 /// Bucket numbers are padded to one width, so that they sort the same way in every locale.
-fn bucket_digits(buckets: usize) -> usize {
+pub(super) fn bucket_digits(buckets: usize) -> usize {
     (buckets - 1).to_string().len()
 }
 
@@ -112,6 +115,10 @@ pub(crate) struct Packed<'a> {
 impl<'a> Packed<'a> {
     /// None if `value` is that of a plain line.
     pub fn parse(value: &'a [u8]) -> Result<Option<Self>> {
+        ensure!(
+            !value.starts_with(STORED_MARK),
+            "the mappers have the job file of an enrichment; give every command the same --job"
+        );
         let Some(value) = value.strip_prefix(PACKED_MARK) else { return Ok(None) };
         let parts = || {
             let (sizes, rows) = value.split_once_str(":")?;

@@ -3,6 +3,7 @@
 //! Inside a Hadoop task they read its settings from the environment, and report their counters on
 //! stderr, as Streaming's protocol has it. Each returns the notes that it has for a person.
 
+mod enrich;
 mod options;
 mod surroundings;
 
@@ -13,7 +14,6 @@ use std::path::Path;
 use mrjoin_engine::counters::Counters;
 use mrjoin_formats::format::{Format, ScanContext};
 use mrjoin_formats::options::OutputFormat;
-use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::source::are_parts;
 use mrjoin_formats::split::Split;
 use mrjoin_formats::text::format::TextFormat;
@@ -31,9 +31,8 @@ use mrjoin_plan::checks::Checks;
 use mrjoin_plan::job::Job;
 use mrjoin_plan::query::JoinOptions;
 use mrjoin_plan::selection::Selection;
-use mrjoin_plan::stage::{HashStage, Share};
+use mrjoin_plan::stage::{EnrichStage, HashStage, Share};
 use mrjoin_rows::side::{Side, Sides};
-use mrjoin_rows::sink::Sink;
 use mrjoin_rows::{Result, ensure};
 use mrjoin_store::stdio::{Stdin, refuse_reading};
 use mrjoin_store::{
@@ -61,6 +60,10 @@ pub fn map(side: Side, buckets: Option<usize>, options: &MapOptions) -> Result<V
     let _heartbeat = filter.heartbeat(&stdin);
     let (rows, layout) = filter.open_rows(stdin, side, options)?;
 
+    if let Some(job) = &filter.enrichment {
+        let context = ScanContext::new(filter.resources.clone(), &rejects);
+        return enrich::map(&filter, job, (side, rows), buckets, &context);
+    }
     let mapper = Mapper {
         input: match &filter.job {
             Some(job) => BoundInput::of_job(job, side)?,
@@ -98,8 +101,8 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
     allow_long_windows(memory);
 
     let mut text = TextFormat::default();
-    let stations = match &filter.job {
-        Some(job) => text.open_as(&job.layouts.left, files, &bytes_read)?,
+    let stations = match filter.layout(Side::Left) {
+        Some(layout) => text.open_as(layout, files, &bytes_read)?,
         None => {
             let layout = LayoutOptions {
                 may_be_empty: are_parts(&location, &files),
@@ -109,6 +112,13 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
         }
     };
     let (records, layout) = filter.open_rows(stdin, Side::Right, options)?;
+    let context =
+        ScanContext { resources: filter.resources.clone(), rejects: &rejects, bytes_read };
+    if let Some(job) = &filter.enrichment {
+        let stage = EnrichStage::of_job(job, &text, memory_beside_windows(memory));
+        let splits = [vec![Split::Peeked(records)], stations.into_splits()];
+        return snapshot.check_after(enrich::broadcast(&filter, &stage, splits, &context));
+    }
     let job = match &filter.job {
         Some(job) => job.clone(),
         None => {
@@ -120,18 +130,13 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
 
     let mut stage =
         HashStage::past_a_stream(&job, stations.estimate(), memory_beside_windows(memory));
-    let (mut share, bound) = (Share::default(), BoundJob::new(&job)?);
-    let mut sink: Box<dyn Sink> = Box::new(StreamSink::whole(Stdout::open(), bound.header()));
     if let Some(task) = &filter.task {
         filter.check_broadcast_task(&job, task, options)?;
         stage.is_broadcast = true;
-        share.is_first = task.setting("mapreduce.task.partition").is_none_or(|it| it == "0");
-        let stdout = ThroughHadoop::new(Stdout::open(), task, &job.output_options)?;
-        sink = Box::new(StreamSink::part(stdout, bound.header()));
     }
+    let share = Share { is_first: filter.is_first(), ..Share::default() };
+    let mut sink = filter.sink(BoundJob::new(&job)?.header(), &job.output_options)?;
     let scans = Sides { left: stations.into_splits(), right: vec![Split::Peeked(records)] };
-    let context =
-        ScanContext { resources: filter.resources.clone(), rejects: &rejects, bytes_read };
     let stats = stage.run(Sides::new(|_| &text as &dyn Format), scans, share, &mut *sink, &context);
     let counters = snapshot.check_after(stats)?.join.counters;
     sink.finish()?;
@@ -142,6 +147,9 @@ pub fn broadcast(stations: &Path, join: &JoinOptions, options: &MapOptions) -> R
 pub fn reduce(job_file: Option<&Path>, join: &JoinOptions, limits: &Limits) -> Result<Vec<String>> {
     check_is_for_filters(join)?;
     let filter = Filter::new(job_file, limits)?;
+    if let Some(job) = &filter.enrichment {
+        return enrich::reduce(&filter, job);
+    }
     let job = filter.job.as_ref();
     let output_options =
         job.map_or(join.resolve(OutputFormat::Text), |job| job.output_options.clone());

@@ -6,22 +6,28 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use mrjoin_engine::counters::Counters;
+use mrjoin_formats::options::OutputOptions;
+use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::text::blocks::Origin;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_formats::text::open::TextStream;
 use mrjoin_formats::text::options::InferMode;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_mapreduce::counters::report_counters;
+use mrjoin_mapreduce::output::ThroughHadoop;
+use mrjoin_plan::enrich::job::EnrichJob;
 use mrjoin_plan::job::Job;
+use mrjoin_plan::job_file::JobFile;
 use mrjoin_plan::planner::check_broadcast;
 use mrjoin_plan::query::with_order;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::side::{Side, Sides};
+use mrjoin_rows::sink::Sink;
 use mrjoin_rows::strings::printable;
 use mrjoin_rows::units::{counted, size};
 use mrjoin_rows::{Context, Result, bail, ensure};
 use mrjoin_store::InputFile;
-use mrjoin_store::stdio::{Stdin, refuse_reading};
+use mrjoin_store::stdio::{Stdin, Stdout, refuse_reading};
 use mrjoin_streaming::report::Heartbeat;
 use mrjoin_streaming::task::Task;
 
@@ -30,7 +36,9 @@ use crate::machine;
 use crate::options::Limits;
 
 pub(super) struct Filter {
+    /// A job file gives one of these two.
     pub job: Option<Job>,
+    pub enrichment: Option<Box<EnrichJob>>,
     pub task: Option<Task>,
     pub resources: Resources,
 }
@@ -38,11 +46,21 @@ pub(super) struct Filter {
 impl Filter {
     pub fn new(job_file: Option<&Path>, limits: &Limits) -> Result<Self> {
         let read = |path: &Path| {
-            let job = fs::read(path).map_err(Into::into).and_then(|json| Job::from_json(&json));
+            let job = fs::read(path).map_err(Into::into).and_then(|json| JobFile::from_json(&json));
             job.with_context(|| format!("--job {}", shown(path)))
         };
-        let (job, task) = (job_file.map(read).transpose()?, Task::checked()?);
-        Ok(Self { resources: limits.or(machine::filter_resources(task.is_some())), job, task })
+        let (job, enrichment) = match job_file.map(read).transpose()? {
+            Some(JobFile::Join(job)) => (Some(*job), None),
+            Some(JobFile::Enrich(job)) => (None, Some(job)),
+            None => (None, None),
+        };
+        let task = Task::checked()?;
+        Ok(Self {
+            resources: limits.or(machine::filter_resources(task.is_some())),
+            job,
+            enrichment,
+            task,
+        })
     }
 
     /// Tells Hadoop that the task is alive, since it kills one that stays silent.
@@ -50,6 +68,12 @@ impl Filter {
         self.task.as_ref()?;
         let bytes_read = Arc::clone(&stdin.progress);
         Some(Heartbeat::start(move || format!("{} read", size(bytes_read.load(Ordering::Relaxed)))))
+    }
+
+    /// The layout that a job file gives `side`.
+    pub fn layout(&self, side: Side) -> Option<&Layout> {
+        let of_enrichment = self.enrichment.as_ref().map(|job| &job.tables[table_of(side)].layout);
+        self.job.as_ref().map(|job| &job.layouts[side]).or(of_enrichment)
     }
 
     /// The rows on stdin, and their layout.
@@ -66,8 +90,7 @@ impl Filter {
                 None => Origin::split_without_returns(name, task.split_start()),
             }
         });
-        if let Some(job) = &self.job {
-            let layout = job.layouts[side].clone();
+        if let Some(layout) = self.layout(side).cloned() {
             return Ok((TextStream::new(stdin, origin, layout.encoding.as_deref())?, layout));
         }
         let mut options = with_order(&options.layouts[side], side, &options.key_options);
@@ -79,8 +102,9 @@ impl Filter {
 
     /// `files` are those that the mapper reads beside stdin.
     pub fn rejects(&self, options: &MapOptions, files: &[InputFile]) -> Result<Rejects<'static>> {
-        let limit =
-            options.max_bad_rows.or(self.job.as_ref().map(|job| job.max_bad_rows)).unwrap_or(0);
+        let of_job = self.job.as_ref().map(|job| job.max_bad_rows);
+        let of_job = of_job.or(self.enrichment.as_ref().map(|job| job.max_bad_rows));
+        let limit = options.max_bad_rows.or(of_job).unwrap_or(0);
         let Some(path) = &options.rejects else { return Ok(Rejects::uncollected(limit)) };
         ensure!(
             self.task.is_none(),
@@ -91,6 +115,25 @@ impl Filter {
         let file = file.with_context(|| format!("cannot write --rejects {}", shown(path)))?;
         refuse_reading(&file, "--rejects", &[files, &[InputFile::stdin()]].concat())?;
         Ok(Rejects::new(limit, file))
+    }
+
+    /// Where the finished rows go.
+    pub fn sink(&self, header: &[u8], options: &OutputOptions) -> Result<Box<dyn Sink>> {
+        Ok(match &self.task {
+            Some(task) => Box::new(StreamSink::part(
+                ThroughHadoop::new(Stdout::open(), task, options)?,
+                header,
+            )),
+            None => Box::new(StreamSink::whole(Stdout::open(), header)),
+        })
+    }
+
+    /// Whether this process accounts for the rows that every task has a copy of.
+    pub fn is_first(&self) -> bool {
+        self.task
+            .as_ref()
+            .and_then(|task| task.setting("mapreduce.task.partition"))
+            .is_none_or(|it| it == "0")
     }
 
     /// Fails if a task that sees one split of the records cannot do its share of `job`.
@@ -133,6 +176,11 @@ impl Filter {
             counted(counters.rows_written, "row")
         )]
     }
+}
+
+/// The table of an enrichment that the mapper of `side` reads.
+pub(super) fn table_of(side: Side) -> usize {
+    usize::from(side == Side::Left)
 }
 
 fn shown(path: &Path) -> String {

@@ -42,9 +42,19 @@ pub fn infer_alone(source: &mut Source, options: &LayoutOptions) -> Result<()> {
 
 impl Pairing<'_> {
     /// Completes the layouts of `sources`, and returns the output's format.
-    pub fn infer(&self, sources: &mut Sides<Source>) -> Result<OutputFormat> {
+    pub fn infer(&self, sources: &mut Sides<&mut Source>) -> Result<OutputFormat> {
         let only_share_a_name = self.find_headers(sources)?;
         self.choose_key(sources)?;
+        self.match_keys(sources, only_share_a_name)
+    }
+
+    /// The same, for sources that have their headers and keys. `only_share_a_name` is what
+    /// [`Self::find_headers`] said.
+    pub fn match_keys(
+        &self,
+        sources: &mut Sides<&mut Source>,
+        only_share_a_name: bool,
+    ) -> Result<OutputFormat> {
         let has_names = Side::BOTH.iter().any(|&side| sources[side].layout.names().is_some());
         let format =
             self.format.unwrap_or(if has_names { OutputFormat::Csv } else { OutputFormat::Text });
@@ -59,7 +69,7 @@ impl Pairing<'_> {
             sources.right.name()
         );
         for side in Side::BOTH {
-            infer_alone(&mut sources[side], &self.options[side])?;
+            infer_alone(sources[side], &self.options[side])?;
             self.check_doubt(sources, side)?;
             let disputes = self.disputes(sources, side, only_share_a_name)?;
             let guesses = &mut sources[side.other()].layout.guesses;
@@ -74,14 +84,14 @@ impl Pairing<'_> {
 
     /// Infers each unsure header again, given the names in the other side's first row. True if both
     /// first rows became headers only because they share a word.
-    fn find_headers(&self, sources: &mut Sides<Source>) -> Result<bool> {
-        let was_sure = Sides::new(|side| first_names(&sources[side]).are_sure);
+    pub fn find_headers(&self, sources: &mut Sides<&mut Source>) -> Result<bool> {
+        let was_sure = Sides::new(|side| first_names(sources[side]).are_sure);
         for side in Side::BOTH {
             let inference = sources[side].inference();
             let is_unsure =
                 inference.is_some_and(|it| it.verdict != Verdict::Header || it.doubt.is_some());
             // The right side sees a header that the left has just been given, but not as a sure one.
-            let mut other = first_names(&sources[side.other()]);
+            let mut other = first_names(sources[side.other()]);
             other.are_sure &= was_sure[side.other()];
             if is_unsure && self.options[side].header.is_none() && !other.names.is_empty() {
                 sources[side].infer_again(&self.options[side], &other)?;
@@ -94,7 +104,7 @@ impl Pairing<'_> {
     }
 
     /// With no flag for it, the key is a first column whose name the other side has too.
-    fn choose_key(&self, sources: &mut Sides<Source>) -> Result<()> {
+    fn choose_key(&self, sources: &mut Sides<&mut Source>) -> Result<()> {
         let mut names = Sides::<Vec<Text>>::default();
         for side in Side::BOTH {
             let layout = &sources[side].layout;
@@ -125,10 +135,9 @@ impl Pairing<'_> {
     /// The name of the key's column, or None for the first column of each side.
     fn shared_key(
         &self,
-        sources: &Sides<Source>,
+        sources: &Sides<&mut Source>,
         names: &Sides<Vec<Text>>,
     ) -> Result<Option<Text>> {
-        let is_index = |name: &Text| name.is_empty() || name.starts_with(b"Unnamed: ");
         let loosely = Sides::new(|side| {
             names[side].iter().map(|name| loose(name)).collect::<foldhash::HashSet<_>>()
         });
@@ -170,7 +179,7 @@ impl Pairing<'_> {
 
     /// Fails if a row that may be a header would be written out as an unmatched row. It is taken for
     /// data if the other side has its key.
-    fn check_doubt(&self, sources: &Sides<Source>, side: Side) -> Result<()> {
+    fn check_doubt(&self, sources: &Sides<&mut Source>, side: Side) -> Result<()> {
         let (source, other) = (&sources[side], &sources[side.other()]);
         let doubt = source.inference().and_then(|inference| inference.doubt.as_ref());
         let Some(doubt) = doubt.filter(|_| self.how.keeps_alone(side, false)) else {
@@ -189,7 +198,12 @@ impl Pairing<'_> {
 
     /// The keys that, on the other side, would show a title or the header of `side` to be data.
     /// `is_weak` if the headers rest only on a word that they share.
-    fn disputes(&self, sources: &Sides<Source>, side: Side, is_weak: bool) -> Result<Vec<Dispute>> {
+    fn disputes(
+        &self,
+        sources: &Sides<&mut Source>,
+        side: Side,
+        is_weak: bool,
+    ) -> Result<Vec<Dispute>> {
         let (source, other) = (&sources[side], &sources[side.other()].layout);
         let other_names = other.names().unwrap_or_default();
         let name_of = |&column: &usize| other_names.get(column).map(|name| loose(name));
@@ -218,6 +232,11 @@ impl Pairing<'_> {
         }
         Ok(disputes)
     }
+}
+
+/// Whether a column with this name is one that a data frame numbers its rows in.
+pub fn is_index(name: &Text) -> bool {
+    name.is_empty() || name.starts_with(b"Unnamed: ")
 }
 
 /// The first row of `source`, unless it is known to be data.

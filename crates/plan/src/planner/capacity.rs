@@ -38,6 +38,17 @@ impl Cluster {
         let wanted = bytes.div_ceil(self.least_share).min(self.slots);
         wanted.max(bytes.div_ceil(GREATEST_SHARE)).max(1)
     }
+
+    /// How many reducers should share a shuffle of `bytes`.
+    pub fn reducers_for(&self, bytes: u64) -> usize {
+        let reducers = self.tasks_for(bytes / 2) as usize;
+        // The partitioner multiplies by 31, so with 31 reducers only the last byte of a key would count.
+        if Some(bytes) <= self.one_reducer_bytes {
+            1
+        } else {
+            reducers + usize::from(reducers.is_multiple_of(31))
+        }
+    }
 }
 
 pub(super) struct Choice {

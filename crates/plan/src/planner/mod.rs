@@ -1,6 +1,7 @@
 //! The planner: which stages answer a query within what a runner has to offer, and why.
 
 mod capacity;
+mod enrich;
 mod hash;
 mod merge;
 mod tasks;
@@ -29,6 +30,9 @@ pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Resul
     let mut plan = Plan { inputs, stages: Vec::new(), max_bad_rows: query.max_bad_rows };
     let (job, checks) = match &query.goal {
         Goal::Join(job, checks) => (&**job, checks),
+        Goal::Enrich(job) => {
+            return enrich::add_stages(&mut plan, job, strategy, capacity).map(|()| plan);
+        }
         Goal::Prepare { key_options, key_is_given } => {
             let partitions = capacity.parts.unwrap_or(DEFAULT_PARTITIONS);
             let mut prepare = prepare(query, 0, key_options, partitions)?;

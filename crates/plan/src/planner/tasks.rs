@@ -174,14 +174,7 @@ impl Planner<'_> {
 
     fn shuffle(&self, reason: impl Into<String>) -> Choice {
         let bytes = self.bytes(Side::Left) + self.bytes(Side::Right);
-        let mut reducers = self.cluster.tasks_for(bytes / 2) as usize;
-        if Some(bytes) <= self.cluster.one_reducer_bytes {
-            reducers = 1;
-        } else if reducers.is_multiple_of(31) {
-            // The partitioner multiplies by 31, so only the last byte of a key would count.
-            reducers += 1;
-        }
-        let reducers = self.wanted_parts().unwrap_or(reducers);
+        let reducers = self.wanted_parts().unwrap_or(self.cluster.reducers_for(bytes));
         let table_bytes = self.tables.left.input.table_bytes().unwrap_or(0);
         let buckets = ((table_bytes / BUCKET_BYTES).clamp(64, 4096) as usize)
             .max(reducers * 16)

@@ -1,12 +1,14 @@
 //! Runs one stage of a plan, or one task's share of it. Every runner ends here.
 
+mod enrich;
 mod hash;
 mod merge;
 mod prepare;
 mod share;
 
+pub use enrich::{EnrichStage, Work};
 pub use hash::HashStage;
-pub use share::{Share, StageStats};
+pub use share::{Share, StageStats, place};
 
 use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::prepared::Placement;
@@ -28,6 +30,11 @@ pub fn run_stage(
     let stats = match &stage.operator {
         Operator::Prepare(prepare) => {
             prepare::run(plan, prepare, stage.memory, share, sink, context)?
+        }
+        Operator::Enrich(enrich) => {
+            let work = enrich.shuffle.map_or(Work::All, |shuffle| Work::Map(shuffle.lookup));
+            let stage = EnrichStage::of_plan(plan, enrich, stage.memory.join, share.tasks);
+            StageStats { join: stage.run(work, share, sink, context)?, was_partitioned: false }
         }
         Operator::Join(join) | Operator::CheckUnique(_, join) => match join.method {
             Method::Merge { partitions, hash } => {

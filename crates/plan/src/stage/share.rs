@@ -20,6 +20,8 @@ pub struct Share {
     pub first_partition: usize,
     /// Whether this share accounts for the rows that every task of a broadcast reads.
     pub is_first: bool,
+    /// Bytes that sort the shares of an input as its rows come.
+    pub place: Vec<u8>,
     /// How many shares the stage has.
     pub tasks: u64,
     /// Some of the keys to come. They help a sorter to divide its work evenly.
@@ -32,10 +34,16 @@ impl Default for Share {
             splits: BTreeMap::new(),
             first_partition: 0,
             is_first: true,
+            place: Vec::new(),
             tasks: 1,
             sample: Vec::new(),
         }
     }
+}
+
+/// The [`Share::place`] of what starts at byte `start` of the file, or in the task, with this number.
+pub fn place(number: usize, start: u64) -> Vec<u8> {
+    [&(number as u32).to_be_bytes()[..], &start.to_be_bytes()].concat()
 }
 
 /// What a stage found.

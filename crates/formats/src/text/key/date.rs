@@ -10,6 +10,8 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::iso;
+
 /// Spellings in which day and month cannot be mistaken for each other.
 const PLAIN: &[&str] = &[
     "%Y-%m-%d",
@@ -73,6 +75,9 @@ impl DateFormat {
 
     /// A time with an offset is converted to UTC.
     pub fn parse(&self, cell: &[u8]) -> Option<DateTime> {
+        if let Some(moment) = self.parse_usual(cell) {
+            return Some(moment);
+        }
         if cell.len() > 64 || !cell.iter().any(u8::is_ascii_digit) {
             return None;
         }
@@ -83,6 +88,13 @@ impl DateFormat {
             Self::Strftime(format) => whole(format, cell).or_else(|| with_time(format, cell)),
         };
         own.or_else(|| Self::Plain.spelling(cell).map(|(_, moment)| moment))
+    }
+
+    /// [`Self::parse`] for the spelling of ISO 8601 alone, which is quick.
+    #[inline(always)]
+    pub(super) fn parse_usual(&self, cell: &[u8]) -> Option<DateTime> {
+        // A format of the user's may have the day in the month's place.
+        if matches!(self, Self::Strftime(_)) { None } else { iso::date_time(cell) }
     }
 
     /// The strftime format of this kind that `cell`'s date has, and its value.
@@ -159,8 +171,12 @@ fn with_time(format: &str, cell: &[u8]) -> Option<DateTime> {
         return in_utc(day.into(), None).filter(|_| len == cell.len());
     };
     let time = time.strip_suffix(b"Z").or(time.strip_suffix(b" UTC")).unwrap_or(time);
-    let time = TIMES.iter().find_map(|format| strtime::parse(format, time).ok())?;
+    let time = parse_time(time)?;
     in_utc(day.to_datetime(time.to_time().ok()?), time.offset())
+}
+
+pub(super) fn parse_time(cell: &[u8]) -> Option<BrokenDownTime> {
+    TIMES.iter().find_map(|format| strtime::parse(format, cell).ok())
 }
 
 fn in_utc(moment: DateTime, offset: Option<Offset>) -> Option<DateTime> {

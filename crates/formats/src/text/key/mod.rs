@@ -1,8 +1,10 @@
 //! Which cells are the same key, and which are missing.
 
 pub mod date;
+mod iso;
 pub mod number;
 pub mod sample;
+pub mod scale;
 
 use std::borrow::Cow;
 use std::fmt;

@@ -132,7 +132,7 @@ pub fn date_format(options: &LayoutOptions, column: &Column, is_whole: bool) -> 
         format!("{} '{pattern}'", options.flag("date-format"))
     };
     bail!(
-        "cannot tell the day from the month in the key {}; pass {} or {}{}",
+        "cannot tell the day from the month in {}; pass {} or {}{}",
         excerpt(cell),
         remedy(one),
         remedy(other),

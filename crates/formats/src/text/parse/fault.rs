@@ -24,6 +24,8 @@ pub enum Fault {
     NotADate,
     /// A filter needs this column to be "a number" or "a date".
     Incomparable(usize, &'static str),
+    /// An as-of or interval match needs this column to be what the words say.
+    OffScale(usize, &'static str),
     Flawed(Flaw),
     /// This and the next two: the row contradicts something that was guessed from the sample.
     MayBeQuoted,
@@ -37,7 +39,7 @@ pub struct BadRow {
 }
 
 impl BadRow {
-    pub fn describe(&self, block: &Block, side: Side) -> String {
+    pub fn describe(&self, block: &Block, side: Option<Side>) -> String {
         let row = self.span.of(block.rows.bytes());
         let (fault, mut remedy) = self.fault.explain();
         if let (Fault::MissingColumn { .. } | Fault::WrongWidth { .. }, [b'#', ..]) =
@@ -45,12 +47,13 @@ impl BadRow {
         {
             remedy = "pass --comment '#' if such lines are comments";
         }
-        format!(
-            "{}: {fault}: {}; {remedy} (in mrjoin, a flag with --{}- in front is for this side alone)",
-            block.position(self.span.start()),
-            excerpt(row),
-            side.singular()
-        )
+        let sided = side.map_or(String::new(), |side| {
+            format!(
+                " (in mrjoin, a flag with --{}- in front is for this side alone)",
+                side.singular()
+            )
+        });
+        format!("{}: {fault}: {}; {remedy}{sided}", block.position(self.span.start()), excerpt(row))
     }
 }
 
@@ -88,6 +91,10 @@ impl Fault {
             Self::Incomparable(column, wanted) => (
                 format!("column {} is not {wanted}, as the value of --where is", column + 1),
                 "put that value in quotes to compare as text, or give a missing value to --null",
+            ),
+            Self::OffScale(column, wanted) => (
+                format!("column {} is not {wanted}", column + 1),
+                "check --date-format and --header, or give a missing value to --null",
             ),
             Self::Flawed(Flaw::TextAfterQuote) => (
                 "a cell has text after its closing quote".to_owned(),

@@ -21,11 +21,13 @@ use crate::text::layout::Layout;
 use crate::text::output::push_quoted;
 use crate::text::spec::{Label, ScanSpec};
 
-/// The key of a missing value that is to match others. No other key is a space, as keys are trimmed.
-const NULL_KEY: u8 = b' ';
+/// Stands for a missing value that is to match others. No other part is a space, as keys are trimmed.
+pub const NULL_KEY: &[u8] = b" ";
 
 pub struct KeyMaker {
     columns: Vec<usize>,
+    /// Whether the key has several parts, of which this may make only one.
+    is_composite: bool,
     /// Each part's type and missing values.
     rules: Vec<(KeyType, Vec<Text>)>,
     plain: PlainKeys,
@@ -55,7 +57,7 @@ struct LabelEncoding {
 impl LabelEncoding {
     fn new(spec: &ScanSpec) -> Option<Self> {
         let (format, prefixes, is_whole_row) = match &spec.label {
-            Label::Key => return None,
+            Label::Key | Label::Operands(_) => return None,
             Label::AsWritten => {
                 let joiner = Buffer::from(spec.layout.dialect.shape.joiner());
                 let mut prefixes = vec![joiner; spec.schema.key.len()];
@@ -87,6 +89,7 @@ impl KeyMaker {
         let rule = |part| (spec.layout.key_type(part).clone(), spec.layout.nulls_of(part));
         Self {
             columns: spec.schema.key.clone(),
+            is_composite: spec.schema.key.len() > 1,
             rules: (0..spec.schema.key.len()).map(rule).collect(),
             plain: PlainKeys::new(spec, &[], &[]),
             splitter,
@@ -97,6 +100,11 @@ impl KeyMaker {
             folded: Buffer::default(),
             ends: vec![0; spec.schema.key.len()],
         }
+    }
+
+    /// For one part of a key that is put together later. `spec` has that part as its key.
+    pub fn for_part(spec: &ScanSpec, splitter: Splitter, is_composite: bool) -> Self {
+        Self { is_composite, ..Self::new(spec, splitter) }
     }
 
     /// Where the fast path can find the key, if a plainly written one is a single stretch of the row
@@ -166,7 +174,7 @@ impl KeyMaker {
         fields: &[Span],
         out: &mut Buffer,
     ) -> Result<Option<(Span, Span)>> {
-        let (start, is_composite) = (out.len(), self.columns.len() > 1);
+        let (start, is_composite) = (out.len(), self.is_composite);
         let format = self.label.as_ref().map_or(OutputFormat::Text, |label| label.format);
         // `is_plain` stays true while the key has the very bytes that its label would have.
         let (mut is_null, mut is_plain) = (false, true);
@@ -182,6 +190,9 @@ impl KeyMaker {
                 is_plain &= spelled.equals(part);
                 part = spelled;
             }
+            if part.is_empty() && self.options.nulls_equal {
+                (part, is_plain) = (Piece::new(NULL_KEY), false);
+            }
             is_null |= part.is_empty();
             if self.options.ignore_leading_zeros {
                 part = without_leading_zeros(part);
@@ -193,13 +204,6 @@ impl KeyMaker {
                 out.push_byte(b',');
             }
             push_part(part, is_composite, out);
-        }
-        if is_null && self.options.nulls_equal {
-            // A key of several parts has its commas, and so is not empty.
-            if !is_composite {
-                out.push_byte(NULL_KEY);
-            }
-            (is_null, is_plain) = (false, false);
         }
         let spelled = out.since(start);
         let key = if is_null { Span::new(start, start) } else { spelled };
@@ -263,7 +267,7 @@ fn push_part(part: Piece, among_commas: bool, out: &mut Buffer) {
 
 /// A field without its quotes and padding.
 #[inline(always)]
-fn part<'a>(
+pub fn part<'a>(
     base: &'a [u8],
     mut field: Span,
     splitter: &Splitter,

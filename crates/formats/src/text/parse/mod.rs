@@ -7,6 +7,7 @@
 mod fault;
 mod filter;
 mod key;
+mod operands;
 mod order;
 mod plain;
 mod plain_keys;
@@ -24,6 +25,7 @@ use mrjoin_rows::{Context, Result};
 
 use self::fault::{BadRow, Fault};
 use self::key::KeyMaker;
+use self::operands::OperandMaker;
 use self::order::OrderMaker;
 use self::plain::{KeyPlace, PlainKernel, PlainRows};
 use self::validator::{Validator, Verdict};
@@ -33,7 +35,8 @@ use super::fields::{Splitter, without_bom};
 use super::rejects::Rejects;
 use super::scan::{Marks, Rows};
 
-pub use super::spec::{Label, OrderEncoding, Payload, RowSource, ScanSpec};
+pub use self::operands::missing_operands;
+pub use super::spec::{Label, Operand, OrderEncoding, Payload, RowSource, ScanSpec};
 
 /// The loop that takes the rows of one block.
 enum Kernel {
@@ -47,7 +50,8 @@ enum Kernel {
 
 /// One thread's parser of an input's blocks.
 pub struct Parser {
-    side: Side,
+    /// The side that flags can name, for messages.
+    side: Option<Side>,
     /// Where the keys of most rows can be used as they stand.
     key_place: Option<KeyPlace>,
     splitter: Splitter,
@@ -57,6 +61,7 @@ pub struct Parser {
     key: KeyMaker,
     value: ValueMaker,
     order: Option<OrderMaker>,
+    operands: Option<OperandMaker>,
     tests: Vec<CellTest>,
     marks: Marks,
     fields: Vec<Span>,
@@ -78,13 +83,14 @@ impl Parser {
         let validator = Validator::new(spec);
         let filters = if spec.is_shuffled() { &[] } else { spec.filters };
         Ok(Self {
-            side: spec.side,
+            side: spec.has_sided_flags.then_some(spec.side),
             key_place: key.place(spec.layout),
             field_limit: validator.fields_needed(),
             validator,
             key,
             value: ValueMaker::new(spec, &spec.payload, splitter.clone()),
             order: OrderMaker::new(spec),
+            operands: OperandMaker::new(spec, &splitter),
             tests: filters
                 .iter()
                 .map(|filter| CellTest::new(filter, spec.layout))
@@ -149,9 +155,11 @@ impl Parser {
             let (mut keys_are_in_block, mut values_are_made) = (false, false);
             match &kernel {
                 Kernel::Plain(plain) if self.taken > 0 => {
-                    values_are_made = plain.value_follows_key;
-                    // A batch has one buffer for keys and orders, so an order moves the key too.
-                    keys_are_in_block = self.order.is_none() && !self.key.options.folds();
+                    values_are_made = plain.value_follows_key || self.value.is_row_from(0);
+                    // A batch has one buffer for keys and orders, so an order moves the key too. So do operands.
+                    keys_are_in_block = self.order.is_none()
+                        && self.operands.is_none()
+                        && !self.key.options.folds();
                     if !keys_are_in_block {
                         self.key.move_plain(block, &mut self.rows[..self.taken], &mut self.keys)?;
                     }
@@ -164,6 +172,9 @@ impl Parser {
             }
             if self.order.is_some() {
                 self.add_orders(base, marks);
+            }
+            if self.operands.is_some() {
+                self.add_operands(block, marks)?;
             }
             // This batch's rows with other faults were listed first. Restore the order of the file.
             if self.bad_rows.len() > first_bad {
@@ -199,8 +210,9 @@ impl Parser {
             if columns.len() > 1 && keys_may_be_special {
                 return Kernel::General;
             }
-            // Orders and filters read the whole row, which the value must be until then.
+            // Orders, operands and filters read the whole row, which the value must be until then.
             value_follows_key = self.order.is_none()
+                && self.operands.is_none()
                 && self.tests.is_empty()
                 && self.value.is_row_from(columns.end);
         }
@@ -320,6 +332,28 @@ impl Parser {
             self.taken += 1;
         }
         self.order = Some(maker);
+    }
+
+    /// Gives each row that was taken its operands as its label, or rejects it.
+    #[inline(never)]
+    fn add_operands(&mut self, block: &Block, marks: &Marks) -> Result<()> {
+        let (base, Some(mut maker)) = (block.rows.padded(), self.operands.take()) else {
+            return Ok(());
+        };
+        for index in 0..std::mem::take(&mut self.taken) {
+            let row = self.rows[index];
+            self.splitter.split(base, marks, row.value, maker.field_limit, &mut self.fields);
+            let label = maker.push(base, &self.fields, &mut self.keys);
+            match label.with_context(|| block.position(row.value.start()))? {
+                Ok(label) => {
+                    self.rows[self.taken] = Row { label, ..row };
+                    self.taken += 1;
+                }
+                Err(fault) => self.reject(row.value, fault),
+            }
+        }
+        self.operands = Some(maker);
+        Ok(())
     }
 
     /// Validates a row in full, and counts it if it is not data.

@@ -22,7 +22,7 @@ use self::overlap::Overlap;
 const COMPARED_ROWS: usize = 5000;
 
 pub fn infer(
-    sources: &mut Sides<Source>,
+    sources: &mut Sides<&mut Source>,
     options: &Sides<LayoutOptions>,
     key_options: &KeyOptions,
 ) -> Result<()> {
