@@ -32,7 +32,7 @@ struct Options {
     /// Multiply the rows of each side that has more than 30,000
     #[arg(long, value_name = "F", default_value_t = 1.0)]
     scale: f64,
-    /// Keep the best of N runs; a command is not repeated once it has taken 5 s in all
+    /// Keep the best of N runs; a command is not repeated once it has taken 15 s in all
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// Use the binaries in DIR, instead of building them

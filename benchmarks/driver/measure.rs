@@ -12,7 +12,7 @@ use crate::results::{Measurement, Outcome};
 use crate::shell::Shell;
 
 /// A command is not repeated once it has taken this long in all.
-const REPEAT_SECONDS: f64 = 5.0;
+const REPEAT_SECONDS: f64 = 15.0;
 /// A peer this much slower than the best cannot become the best, and is not repeated.
 const CONTENTION: f64 = 1.3;
 

@@ -180,6 +180,14 @@ impl Buffer {
         self.len = len;
     }
 
+    /// Appends runs of cells, each with its separator.
+    #[inline(always)]
+    pub fn push_stretches<'a>(&mut self, stretches: impl Iterator<Item = (Piece<'a>, Separator)>) {
+        self.len = stretches.fold(self.len, |len, (cells, after)| {
+            append::<{ 2 * SHORT }, _, _, _>(&mut self.storage, len, [], [cells], [after])
+        });
+    }
+
     /// Appends whole rows, which tend to be longer than fields.
     #[inline(always)]
     pub fn push_whole_rows<'a>(&mut self, rows: impl Iterator<Item = Piece<'a>>) {

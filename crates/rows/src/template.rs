@@ -54,6 +54,9 @@ pub struct Stretch {
 impl Stretch {
     #[inline(always)]
     pub fn of(self, whole: Piece) -> Piece {
+        if self.count == 1 {
+            return whole;
+        }
         let len = whole.len() - 4 * (self.count - 1);
         let (ends, _) = whole.bytes()[len..].as_chunks();
         let end =

@@ -127,29 +127,26 @@ impl<'a> Chain<'a> {
 
     #[inline(never)]
     fn write(&mut self, tuples: &Tuples, out: &mut RowWriter) -> Result<()> {
-        let EnrichSpec { steps, row_end, blank, .. } = self.spec;
+        let EnrichSpec { steps, blank, .. } = self.spec;
+        let blank = if steps.len() == 1 { blank.piece() } else { Piece::EMPTY };
         let steps: Vec<_> = steps
             .iter()
-            .map(|(before, field)| (before.piece(), field.stretch, &tuples.inputs[field.input][..]))
+            .map(|&(field, after)| (&tuples.inputs[field.input][..], field.stretch, after))
             .collect();
-        let push_row = |index: usize, line: &mut Buffer| {
-            let start = line.len();
-            for &(before, stretch, pairs) in &steps {
-                line.push([before, stretch.of(pairs[index][1])]);
-            }
-            if line.len() == start {
-                line.extend(blank.bytes());
-            }
-            line.push([row_end.piece()]);
+        let row = |index: usize| {
+            steps.iter().map(move |&(pairs, stretch, after)| {
+                let cells = stretch.of(pairs[index][1]);
+                (if !blank.is_empty() && cells.is_empty() { blank } else { cells }, after)
+            })
         };
         self.stats.counters.rows_written += tuples.len() as u64;
         if tuples.numbers.is_empty() {
             return (0..tuples.len())
-                .try_for_each(|index| out.push_made(|line| push_row(index, line)));
+                .try_for_each(|index| out.push_made(|line| line.push_stretches(row(index))));
         }
         for (index, &number) in tuples.numbers.iter().enumerate() {
             self.line.clear();
-            push_row(index, &mut self.line);
+            self.line.push_stretches(row(index));
             out.push(number, Piece::EMPTY, [self.line.piece()])?;
         }
         Ok(())

@@ -11,7 +11,7 @@ use mrjoin_rows::resources::Resources;
 use mrjoin_rows::scan::{Scanners, scan_in_parallel};
 use mrjoin_rows::stored;
 
-use super::range_index::MOST_ROWS;
+use super::range_groups::MOST_ROWS;
 use super::spec::LookupSpec;
 use crate::buckets::Buckets;
 use crate::counters::MAX_SAMPLED_KEY_BYTES;

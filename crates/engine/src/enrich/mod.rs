@@ -16,6 +16,7 @@
 mod chain;
 mod exchange;
 mod load;
+mod range_groups;
 mod range_index;
 mod spec;
 mod spool;

@@ -1,6 +1,6 @@
 //! What an enrichment is told: where its keys are, what matches, and how a row is written.
 
-use mrjoin_rows::bytes::{Buffer, Piece};
+use mrjoin_rows::bytes::{Buffer, Piece, Separator};
 use mrjoin_rows::position::{Position, read_position};
 use mrjoin_rows::template::Stretch;
 use serde::{Deserialize, Serialize};
@@ -12,10 +12,9 @@ pub(super) const ONLY_KEY: &[u8] = b"*";
 
 pub struct EnrichSpec {
     pub lookups: Vec<LookupSpec>,
-    /// The stretches of an output row, each after some fixed bytes. They are in the rows' values.
-    pub steps: Vec<(Buffer, Field)>,
-    pub row_end: Buffer,
-    /// What stands for a row that has no bytes at all, which readers would drop.
+    /// The stretches of an output row, each with what follows it. They are in the rows' values.
+    pub steps: Vec<(Field, Separator)>,
+    /// What stands for a row of one empty stretch, which readers would drop.
     pub blank: Buffer,
 }
 

@@ -32,7 +32,7 @@ impl LookupTable {
     }
 
     pub fn may_match_twice(&self) -> bool {
-        self.ranges.as_ref().map_or(self.rows.duplicate_keys > 0, |it| it.may_match_twice)
+        self.ranges.as_ref().map_or(self.rows.duplicate_keys > 0, RangeIndex::may_match_twice)
     }
 
     /// For each probe, its match if it has exactly one, and else `absent`. `found` says which.

@@ -11,7 +11,7 @@ use mrjoin_formats::text::key::scale::Scale;
 use mrjoin_formats::text::output::CellEncoding;
 use mrjoin_formats::text::parse::{Label, Operand, Payload, ScanSpec, missing_operands};
 use mrjoin_rows::Result;
-use mrjoin_rows::bytes::Buffer;
+use mrjoin_rows::bytes::{Buffer, Separator};
 use mrjoin_rows::schema::ranges_of;
 use mrjoin_rows::side::Side;
 use mrjoin_rows::template::{Stretch, push_stretches};
@@ -45,18 +45,16 @@ impl<'a> BoundEnrichment<'a> {
             let input = run[0].1.table;
             let (names, columns): (Vec<_>, Vec<_>) =
                 run.iter().map(|(name, it)| (name.clone(), it.column)).unzip();
-            let (mut encoding, mut before) =
-                (CellEncoding::new(format, &names)?, Buffer::default());
+            let mut encoding = CellEncoding::new(format, &names)?;
             if steps.is_empty() {
                 encoding = encoding.at_row_start();
-            } else {
-                before.push_byte(format.cell_separator());
             }
+            let (separator, is_last) = ([format.cell_separator()], steps.len() + 1 == runs.len());
+            let after =
+                Separator::new(if is_last { format.row_end().as_bytes() } else { &separator });
             let count = runs.iter().filter(|run| run[0].1.table == input).count();
-            steps.push((
-                before,
-                Field { input, stretch: Stretch { index: payloads[input].len(), count } },
-            ));
+            let field = Field { input, stretch: Stretch { index: payloads[input].len(), count } };
+            steps.push((field, after.expect("it has a byte or two")));
             fills[input].push(encoding.encode(repeat(&job.fill))?);
             payloads[input].push(Payload::Cells { columns: ranges_of(&columns), encoding });
         }
@@ -97,12 +95,7 @@ impl<'a> BoundEnrichment<'a> {
 
         let names: Vec<_> = job.columns.iter().map(|(name, _)| name.clone()).collect();
         let header = if job.has_header { format.header(&names)? } else { Buffer::default() };
-        let spec = EnrichSpec {
-            lookups,
-            steps,
-            row_end: format.row_end().into(),
-            blank: format.blank_row().into(),
-        };
+        let spec = EnrichSpec { lookups, steps, blank: format.blank_row().into() };
         Ok(Self { job, spec, header, operands, payloads })
     }
 

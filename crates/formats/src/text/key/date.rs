@@ -10,7 +10,7 @@ use mrjoin_rows::strings::printable;
 use mrjoin_rows::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::iso;
+use super::iso::Moment;
 
 /// Spellings in which day and month cannot be mistaken for each other.
 const PLAIN: &[&str] = &[
@@ -75,7 +75,7 @@ impl DateFormat {
 
     /// A time with an offset is converted to UTC.
     pub fn parse(&self, cell: &[u8]) -> Option<DateTime> {
-        if let Some(moment) = self.parse_usual(cell) {
+        if let Some(moment) = self.parse_usual(cell).and_then(Moment::in_utc) {
             return Some(moment);
         }
         if cell.len() > 64 || !cell.iter().any(u8::is_ascii_digit) {
@@ -92,9 +92,9 @@ impl DateFormat {
 
     /// [`Self::parse`] for the spelling of ISO 8601 alone, which is quick.
     #[inline(always)]
-    pub(super) fn parse_usual(&self, cell: &[u8]) -> Option<DateTime> {
+    pub(super) fn parse_usual(&self, cell: &[u8]) -> Option<Moment> {
         // A format of the user's may have the day in the month's place.
-        if matches!(self, Self::Strftime(_)) { None } else { iso::date_time(cell) }
+        if matches!(self, Self::Strftime(_)) { None } else { Moment::parse(cell) }
     }
 
     /// The strftime format of this kind that `cell`'s date has, and its value.

@@ -1,28 +1,69 @@
-//! The usual spelling of dates and times, read some fifty times faster than through strftime.
+//! The usual spelling of dates and times, read without strftime, which is far slower.
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 
-/// `2024-01-31`, perhaps with a [time](time_of_day) after a space or a `T`, and an offset after
-/// that. The result is in UTC.
+/// A date and a time as they are written, and how many seconds that is ahead of UTC.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub local: DateTime,
+    pub offset: i32,
+}
+
+impl Moment {
+    /// `2024-01-31`, perhaps with a [time](time_of_day) after a space or a `T`, and an offset after that.
+    #[inline(always)]
+    pub fn parse(cell: &[u8]) -> Option<Self> {
+        let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *cell else {
+            return None;
+        };
+        let year = i16::from(two_digits(y1, y2)?) * 100 + i16::from(two_digits(y3, y4)?);
+        let date = Date::new(year, two_digits(m1, m2)?, two_digits(d1, d2)?).ok()?;
+        let (time, rest) = match rest {
+            [] => (Time::midnight(), rest),
+            [b' ' | b'T', rest @ ..] => time_of_day(rest)?,
+            _ => return None,
+        };
+        let offset = if matches!(rest, [] | [b'Z']) { 0 } else { offset(rest)? };
+        Some(Self { local: date.to_datetime(time), offset })
+    }
+
+    pub fn in_utc(self) -> Option<DateTime> {
+        self.local.checked_sub(SignedDuration::from_secs(self.offset.into())).ok()
+    }
+
+    /// The time since 1970. Subtracting with `jiff` would take as long as all of the parsing.
+    #[inline(always)]
+    pub fn nanoseconds(self) -> i128 {
+        // With years that start in March, the leap day comes last. They are counted from -10000.
+        let (year, month) =
+            ((i32::from(self.local.year()) + 10_000) as u32, self.local.month() as u32);
+        let (year, month) = (year - u32::from(month < 3), (month + 9) % 12);
+        let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+        let days = i64::from(days) + i64::from(self.local.day()) - 4_371_894;
+        let seconds = days * 86_400 - i64::from(self.offset);
+        i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds_of_day(self.local.time()))
+    }
+}
+
 #[inline(always)]
-pub fn date_time(cell: &[u8]) -> Option<DateTime> {
-    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *cell else { return None };
-    let year = i16::from(two_digits(y1, y2)?) * 100 + i16::from(two_digits(y3, y4)?);
-    let date = Date::new(year, two_digits(m1, m2)?, two_digits(d1, d2)?).ok()?;
-    let [b' ' | b'T', rest @ ..] = rest else { return rest.is_empty().then(|| date.into()) };
-    let (time, rest) = time_of_day(rest)?;
-    let (sign, hours, minutes) = match *rest {
-        [] | [b'Z'] => return Some(date.to_datetime(time)),
+pub fn nanoseconds_of_day(time: Time) -> i64 {
+    let seconds =
+        (i64::from(time.hour()) * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());
+    seconds * 1_000_000_000 + i64::from(time.subsec_nanosecond())
+}
+
+/// The seconds in `+01` or `-03:30`.
+fn offset(text: &[u8]) -> Option<i32> {
+    let (sign, hours, minutes) = match *text {
         [sign @ (b'+' | b'-'), h1, h2] => (sign, two_digits(h1, h2)?, 0),
         [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] => {
             (sign, two_digits(h1, h2)?, two_digits(m1, m2)?)
         }
         _ => return None,
     };
-    let offset = Time::new(hours, minutes, 0, 0).ok()?.duration_since(Time::midnight());
-    let offset: SignedDuration = if sign == b'-' { -offset } else { offset };
-    date.to_datetime(time).checked_sub(offset).ok()
+    let seconds = (i32::from(hours) * 60 + i32::from(minutes)) * 60;
+    (hours < 24 && minutes < 60).then_some(if sign == b'-' { -seconds } else { seconds })
 }
 
 /// `09:30:00` with any fraction of a second, and what follows it.
@@ -62,7 +103,10 @@ mod tests {
             cell in "[12][09][0-9]{2}-[01][0-3]-[0-3][0-9]([ T][0-2][0-9]:[0-6][0-9]:[0-5][0-9](\\.[0-9]{1,9})?(Z|[+-][01][0-9](:[03]0)?)?)?",
         ) {
             let slow = DateFormat::Plain.spelling(cell.as_bytes()).map(|(_, moment)| moment);
-            prop_assert_eq!(date_time(cell.as_bytes()), slow);
+            let quick = Moment::parse(cell.as_bytes());
+            prop_assert_eq!(quick.and_then(Moment::in_utc), slow);
+            let since_1970 = |it: DateTime| it.duration_since(Date::constant(1970, 1, 1).into()).as_nanos();
+            prop_assert_eq!(quick.map(Moment::nanoseconds), slow.map(since_1970));
         }
     }
 }

@@ -9,7 +9,7 @@ use mrjoin_rows::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::date::{self, DateFormat};
-use super::iso;
+use super::iso::{self, Moment};
 use super::number::Point;
 
 /// A number's position counts units of this decimal place. That leaves 20 digits before the point.
@@ -55,7 +55,7 @@ impl Scale {
         let position = match self {
             Self::Number(point) => point.shortest(cell).and_then(|number| decimal(&number)),
             Self::Date(format) | Self::LastDay(format) => {
-                format.parse(cell).map(|it| self.of_date(it))
+                format.parse(cell).map(|local| self.of_date(Moment { local, offset: 0 }))
             }
             Self::Time => {
                 let time = date::parse_time(cell).filter(|time| time.offset().is_none());
@@ -73,9 +73,11 @@ impl Scale {
     }
 
     #[inline(always)]
-    fn of_date(&self, moment: DateTime) -> Position {
-        let position = moment.duration_since(EPOCH).as_nanos();
-        let is_whole_day = matches!(self, Self::LastDay(_)) && moment.time() == Time::midnight();
+    fn of_date(&self, moment: Moment) -> Position {
+        let position = moment.nanoseconds();
+        let is_whole_day = matches!(self, Self::LastDay(_))
+            && moment.local.time() == Time::midnight()
+            && moment.offset == 0;
         if is_whole_day { position + DAY - 1 } else { position }
     }
 
@@ -138,7 +140,7 @@ impl std::fmt::Display for Scale {
 
 #[inline(always)]
 fn of_time(time: Time) -> Position {
-    time.duration_since(Time::midnight()).as_nanos()
+    iso::nanoseconds_of_day(time).into()
 }
 
 /// A number of up to 19 digits with no exponent or grouping, which one machine word holds.

@@ -28,6 +28,8 @@ pub struct KeyMaker {
     columns: Vec<usize>,
     /// Whether the key has several parts, of which this may make only one.
     is_composite: bool,
+    /// Whether the plain keys match just as they are written.
+    keeps_spelling: bool,
     /// Each part's type and missing values.
     rules: Vec<(KeyType, Vec<Text>)>,
     plain: PlainKeys,
@@ -90,6 +92,7 @@ impl KeyMaker {
         Self {
             columns: spec.schema.key.clone(),
             is_composite: spec.schema.key.len() > 1,
+            keeps_spelling: !spec.key_options.folds() && !spec.layout.has_key_by_value(),
             rules: (0..spec.schema.key.len()).map(rule).collect(),
             plain: PlainKeys::new(spec, &[], &[]),
             splitter,
@@ -107,12 +110,20 @@ impl KeyMaker {
         Self { is_composite, ..Self::new(spec, splitter) }
     }
 
+    /// For such a maker: the part, if its field is just that.
+    #[inline(always)]
+    pub fn plain_part<'a>(&self, base: &'a [u8], fields: &[Span]) -> Option<Piece<'a>> {
+        let field = fields[self.columns[0]].piece(base);
+        (self.keeps_spelling && self.plain.has(field, true) && !field.holds((NonAscii, b".,\"\\")))
+            .then_some(field)
+    }
+
     /// Where the fast path can find the key, if a plainly written one is a single stretch of the row
     /// that serves as both key and label. Several parts are so only if they are neighbours with
     /// commas between them.
     pub fn place(&self, layout: &Layout) -> Option<KeyPlace> {
         let folds_parts = self.options.folds() && self.columns.len() > 1;
-        let is_by_value = self.rules.iter().any(|(key_type, _)| key_type.is_by_value());
+        let is_by_value = layout.has_key_by_value();
         let needs_own_label = self.label.as_ref().is_some_and(|label| !label.may_be_key);
         if folds_parts || is_by_value || needs_own_label {
             return None;

@@ -72,6 +72,9 @@ impl OperandMaker {
         let start = out.len();
         for (maker, end) in self.makers.iter_mut().zip(&mut self.ends) {
             match maker {
+                Maker::KeyPart(maker) if let Some(part) = maker.plain_part(base, fields) => {
+                    out.push([part])
+                }
                 Maker::KeyPart(maker) => {
                     if maker.push(base, fields, out)?.is_none() {
                         return ok(Err(Fault::NotADate));

@@ -3,7 +3,7 @@
 use mrjoin_rows::template::Stretch;
 use std::ops::Range;
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 use mrjoin_rows::batch::Row;
 use mrjoin_rows::bytes::{Buffer, Piece, Span};
 use mrjoin_rows::schema::OPEN;
@@ -28,6 +28,8 @@ pub struct ValueMaker {
     field_limit: usize,
     /// Whether this block's fields and delimiters are already as the output has them.
     is_verbatim: bool,
+    /// Whether they would be, but for some quotes.
+    sheds_quotes: bool,
     fields: Vec<Span>,
     copies: Buffer,
     /// If the value has several stretches, a maker for each, with rows of its own to fill in.
@@ -67,6 +69,7 @@ impl ValueMaker {
             joiner: splitter.dialect().shape.joiner().into(),
             splitter,
             is_verbatim: false,
+            sheds_quotes: false,
             fields: Vec::new(),
             copies: Buffer::default(),
             stretches,
@@ -93,7 +96,20 @@ impl ValueMaker {
             }
             _ => false,
         };
+        self.sheds_quotes = self.format == OutputFormat::Csv
+            && self.splitter.only_cuts()
+            && dialect.shape.delimiter() == Some(b",")
+            && dialect.quotes
+            && !(marks.has_escapes || marks.has_bare_returns)
+            && self.quotes_few_cells(block, marks);
         self.is_verbatim || self.format == OutputFormat::Text
+    }
+
+    /// Whether the block's first row has so few quoted cells that it pays to search for them.
+    fn quotes_few_cells(&self, block: &[u8], marks: &Marks) -> bool {
+        marks.rows().next().is_some_and(|row| {
+            memchr_iter(b'"', row.of(block)).count() * 2 <= marks.delimiters().count(row)
+        })
     }
 
     /// Whether the value is all of the row from `column` on, as it stands.
@@ -127,6 +143,9 @@ impl ValueMaker {
             }
             (format, _) if self.is_verbatim || format == OutputFormat::Text => {
                 self.join(base, marks, rows)
+            }
+            (_, [only]) if self.sheds_quotes => {
+                self.shed_quotes(only.clone(), block, marks, rows)?
             }
             // Each gets a loop of its own, with its choices made at compile time.
             (OutputFormat::Csv, _) => {
@@ -178,6 +197,47 @@ impl ValueMaker {
             }
             row.value = Span::new(start, out.len().saturating_sub(self.joiner.len()).max(start));
         }
+    }
+
+    /// Copies neighbouring CSV cells in runs, and looks only at those that have a quote.
+    #[inline(never)]
+    fn shed_quotes(
+        &mut self,
+        columns: Range<usize>,
+        block: &Block,
+        marks: &Marks,
+        rows: &mut [Row],
+    ) -> Result<()> {
+        let (base, out, delimiters) = (block.rows.padded(), &mut self.copies, marks.delimiters());
+        for row in rows {
+            let mut rest = row.value;
+            if columns.start > 0 || delimiters.count(rest) + 1 != columns.end {
+                self.splitter.split(base, marks, rest, self.field_limit, &mut self.fields);
+                rest = span_of(&columns, rest, &self.fields).unwrap_or_default();
+            }
+            let start = out.len();
+            while let Some(quote) = memchr(b'"', rest.of(base)) {
+                // No comma before the first quote can be a quoted one.
+                let plain = rest.of(base)[..quote]
+                    .iter()
+                    .rposition(|&byte| byte == b',')
+                    .map_or(0, |at| at + 1);
+                let field = Span::new(
+                    rest.start() + plain,
+                    delimiters.next(rest.start() + quote, rest.end()),
+                );
+                out.extend(&rest.of(base)[..plain]);
+                match ready_cell(field.piece(base), true, OutputFormat::Csv) {
+                    Some(cell) => out.push([cell]),
+                    None => OutputFormat::Csv
+                        .push_cell(Piece::new(&self.splitter.value(field.of(base))), out)?,
+                }
+                rest = Span::new(field.end(), rest.end());
+            }
+            out.push([rest.piece(base)]);
+            row.value = out.since(start);
+        }
+        Ok(())
     }
 
     /// Copies each column as a cell of the output table.
