@@ -14,3 +14,4 @@ mod runners;
 mod scripts;
 mod support;
 mod upgrade;
+mod warehouse;

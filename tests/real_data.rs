@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::support::routes;
 use crate::support::{Sandbox, sorted_lines};
+use crate::warehouse::TOOLS;
 
 const NCDC_STATIONS: &str = "--station-fixed=usaf=1-6,wban=8-12,name=14-42";
 const NCDC_RECORDS: &str = "--record-fixed=usaf=5-10,wban=11-15,time=16-27 --key=usaf,wban";
@@ -99,6 +100,63 @@ fn csv_spectrum() {
                 rows.iter().map(|row| serde_json::from_slice(row).unwrap()).collect();
             rows.sort_by_key(Value::to_string);
             assert_eq!(rows, expected, "{file:?}: {route}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs $MRJOIN_DATA"]
+fn lake() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(data("lake"), sandbox.path("lake")).unwrap();
+    for entry in
+        fs::read_dir(data("lake")).unwrap().map(Result::unwrap).filter(|it| it.path().is_dir())
+    {
+        let table = entry.file_name().into_string().unwrap();
+        let (stations, flags, rows) = match &*table {
+            "hive_stations" => continue,
+            "hive_records" => ("hive_stations", "", 1),
+            "csv_escapes" | "json_flat" => ("stations.csv", "--right-key id", 5),
+            _ => ("stations.csv", "", 5),
+        };
+        for runner in ["local", "sort"] {
+            let join = format!(
+                "mrjoin join lake/{stations} lake/{table} {flags} --runner {runner} --format jsonl"
+            );
+            let outcome = sandbox.run(&join);
+            if table.starts_with("sequencefile") {
+                outcome.fails_naming(&["SequenceFile"]);
+                continue;
+            }
+            let joined = outcome.rows();
+            assert_eq!(joined.len(), rows, "{join}");
+            assert!(
+                !table.ends_with("partitioned")
+                    || joined.iter().all(|row| row.contains_str(r#""dt":"2024-01-0"#)),
+                "{joined:?}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs $MRJOIN_DATA and tests/warehouse/tools/requirements.txt"]
+fn parquet_testing() {
+    let files = fs::read_dir(data("parquet-testing")).unwrap().map(|entry| entry.unwrap().path());
+    let files: Vec<_> =
+        files.filter(|path| path.extension().is_some_and(|it| it == "parquet")).collect();
+    assert!(!files.is_empty());
+    for file in files {
+        let sandbox =
+            Sandbox::with_sides(fs::read(&file).unwrap(), "{\"nothing\":null,\"added\":1}\n");
+        // Rows that may be set aside are not copied, so that each way of writing has its turn.
+        for flags in ["", "--max-bad-rows 1"] {
+            let enrich = format!(
+                "mrjoin enrich S --with R --on 1=nothing {flags} -o out.parquet --overwrite"
+            );
+            sandbox
+                .run(&format!("{enrich} && {TOOLS} same out.parquet S # {}", file.display()))
+                .succeeds();
         }
     }
 }

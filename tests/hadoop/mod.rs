@@ -9,3 +9,4 @@ mod oracle;
 mod plain_jar;
 mod runner;
 mod stage;
+mod warehouse;

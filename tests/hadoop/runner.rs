@@ -99,16 +99,15 @@ fn odd_paths_and_values_arrive_intact() {
 
 #[test]
 #[ignore = "needs the development cluster"]
-fn a_codec_that_only_hadoop_has_goes_through_java() {
+fn hadoops_own_codec_is_read_in_either_io_mode() {
     let stage = Stage::new();
     let deflate = "-fs file:/// -jt local -D mapreduce.output.fileoutputformat.compress=true -D mapreduce.job.maps=1 -D stream.map.output=keyonlytext";
     let jar = streaming_jar();
     stage.run(&format!("hadoop jar {jar:?} {deflate} -input r.csv -output deflated -mapper cat -reducer NONE; hadoop fs -put deflated $H")).succeeds();
     let sides = "$H/s.csv $H/deflated --runner hadoop";
-    stage
-        .run(&format!("mrjoin explain {sides} | grep 'only Hadoop has the deflate codec'"))
-        .succeeds();
-    stage.assert_like_local(&format!("mrjoin join {sides}"), "--how right");
+    for io in ["direct", "streaming"] {
+        stage.assert_like_local(&format!("mrjoin join {sides} --io {io}"), "--how right");
+    }
 }
 
 #[test]

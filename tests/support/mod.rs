@@ -37,9 +37,11 @@ impl Sandbox {
         fs::read(self.path(name)).unwrap().into()
     }
 
-    /// A bash command in this folder, with the built binaries on `PATH` and `$PROJECT` set.
+    /// A bash command in this folder, with `$PROJECT` set. It has the built binaries on `PATH`, or
+    /// those in `$MRJOIN_TEST_BIN`.
     pub fn command(&self, script: &str) -> Command {
-        let binaries = Path::new(env!("CARGO_BIN_EXE_mrjoin")).parent().unwrap().to_owned();
+        let built = Path::new(env!("CARGO_BIN_EXE_mrjoin")).parent().unwrap();
+        let binaries = env::var_os("MRJOIN_TEST_BIN").map_or(built.to_owned(), PathBuf::from);
         let inherited = env::var_os("PATH").unwrap();
         let path = env::join_paths([binaries].into_iter().chain(env::split_paths(&inherited)));
         let mut command = Command::new("bash");

@@ -21,13 +21,20 @@ pub enum OutputFormat {
     Csv,
     /// A table with \t, \n, \r and \\ escapes
     Tsv,
-    /// One JSON object of strings per row
+    /// One JSON object per row
     Jsonl,
+    /// A typed table of columns
+    Parquet,
 }
 
 impl OutputFormat {
-    /// Every format.
+    /// Every format that is text.
     pub const ALL: [Self; 4] = [Self::Text, Self::Csv, Self::Tsv, Self::Jsonl];
+
+    /// The format of the cells that scans make for it. A Parquet sink takes rows of CSV.
+    pub fn of_cells(self) -> Self {
+        if self == Self::Parquet { Self::Csv } else { self }
+    }
 
     pub fn is_table(self) -> bool {
         self != Self::Text
@@ -41,6 +48,7 @@ impl fmt::Display for OutputFormat {
             Self::Csv => "csv",
             Self::Tsv => "tsv",
             Self::Jsonl => "jsonl",
+            Self::Parquet => "parquet",
         })
     }
 }

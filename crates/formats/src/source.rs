@@ -5,16 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use mrjoin_rows::Result;
+use mrjoin_rows::strings::Text;
 use mrjoin_store::stdio::refuse_reading;
 use mrjoin_store::{Codec, InputFile, Location, Reader};
 use serde::{Deserialize, Serialize};
 
+use crate::partitions::Partitions;
 use crate::split::Split;
 use crate::text::blocks::Origin;
 use crate::text::infer::{Inference, OtherNames};
 use crate::text::layout::Layout;
 use crate::text::open::TextStream;
 use crate::text::options::{InferMode, LayoutOptions};
+use crate::text::reorder::Rewriter;
 
 /// Enough to hold a small look-up table whole.
 const HEAD_BYTES: usize = 1 << 20;
@@ -35,6 +38,10 @@ pub struct Source {
     head: Vec<u8>,
     /// Absent if the layout was given.
     inference: Option<Inference>,
+    /// Whether the head is a copy of the first rows, and not the start of a file that is being read.
+    is_sampled: bool,
+    /// Given if the files' sizes do not show it.
+    estimate: Option<Estimate>,
 }
 
 /// A guess at an input's size once it is decompressed.
@@ -78,8 +85,51 @@ impl Source {
         Self::open(files, bytes_read, &decode, &mut |_| Ok(layout.clone()))
     }
 
+    /// For files that are not text, whose first rows are `head`. There is an `estimate` if they have more.
+    pub fn of_sample(
+        files: Vec<InputFile>,
+        layout: Layout,
+        head: Vec<u8>,
+        estimate: Option<Estimate>,
+    ) -> Result<Self> {
+        refuse_reading(io::stdout(), "stdout", &files)?;
+        let name = files.first().map_or(String::new(), |file| file.location.to_string());
+        let first = TextStream::new(io::empty(), Origin::rows(name, 0), None)?;
+        let is_only = estimate.is_none();
+        Ok(Self {
+            files,
+            layout,
+            first,
+            first_index: 0,
+            is_only,
+            head,
+            inference: None,
+            is_sampled: true,
+            estimate,
+        })
+    }
+
+    /// Adds the columns of the `partitions` after the files' own.
+    pub(crate) fn append_columns(&mut self, partitions: &Partitions) -> Result<()> {
+        let (layout, width) =
+            (&mut self.layout, self.inference.as_ref().and_then(|it| it.layout.width).unwrap_or(0));
+        let numbered =
+            || (1..=width).map(|number| Text::from(&format!("column_{number}"))).collect();
+        layout.given_names =
+            Some([layout.names().unwrap_or_else(numbered), partitions.names.clone()].concat());
+        layout.width = Some(width + partitions.names.len());
+        self.first.folders = partitions.values_of(&self.first.origin().name);
+        if let Some(rewriter) = Rewriter::new(layout, None, &self.first.folders)? {
+            rewriter.rewrite(&std::mem::take(&mut self.head), &mut self.head);
+        }
+        Ok(())
+    }
+
     /// Reads the layout off the file again, knowing the other side's first row.
     pub fn infer_again(&mut self, options: &LayoutOptions, other: &OtherNames) -> Result<()> {
+        if !self.first.folders.is_empty() {
+            return Ok(());
+        }
         let inference = options.infer(&mut self.first, InferMode::FromSample, other)?;
         self.head = self.first.sample(&inference.layout)?.to_vec();
         self.layout = self.inference.insert(inference).layout.clone();
@@ -127,7 +177,17 @@ impl Source {
         let is_only = first_index + 1 >= files.len() && lone_rows.is_empty();
         first.read_head(HEAD_BYTES)?;
         let head = first.sample(&layout)?.to_vec();
-        Ok(Self { files, layout, first, first_index, is_only, head, inference: None })
+        Ok(Self {
+            files,
+            layout,
+            first,
+            first_index,
+            is_only,
+            head,
+            inference: None,
+            is_sampled: false,
+            estimate: None,
+        })
     }
 
     /// The name of the file that showed the layout.
@@ -151,6 +211,9 @@ impl Source {
 
     /// None for a pipe that outlasts the head.
     pub fn estimate(&self) -> Option<Estimate> {
+        if self.estimate.is_some() {
+            return self.estimate;
+        }
         let growth =
             |file: &InputFile| if file.codec == Codec::Plain { 1 } else { COMPRESSION_RATIO };
         let sizes = self.files.iter().map(|file| Some(file.size? * growth(file)));
@@ -169,6 +232,9 @@ impl Source {
 
     /// All of the rows, in the order of the files.
     pub fn into_splits(self) -> Vec<Split> {
+        if self.is_sampled {
+            return self.files.iter().map(Split::whole).collect();
+        }
         let (before, after) = self.files.split_at(self.first_index);
         // A pipe that was passed over is empty, and cannot be opened again.
         let mut splits: Vec<_> =

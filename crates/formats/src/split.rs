@@ -17,6 +17,7 @@ pub enum Split {
 }
 
 /// The rows that start within a range of a file's stored bytes.
+#[derive(Clone)]
 pub struct FileRange {
     pub file: InputFile,
     /// What messages call the file, of which a task may have only a copy.
@@ -25,6 +26,10 @@ pub struct FileRange {
 }
 
 impl FileRange {
+    pub fn whole(file: &InputFile) -> Self {
+        Self { file: file.clone(), name: file.location.to_string(), range: 0..u64::MAX }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.range.start == 0 && self.file.size.is_none_or(|size| self.range.end >= size)
     }
@@ -32,7 +37,7 @@ impl FileRange {
 
 impl Split {
     pub fn whole(file: &InputFile) -> Self {
-        Self::range(file, 0..u64::MAX)
+        Self::Range(FileRange::whole(file))
     }
 
     /// What messages call its file.
@@ -45,6 +50,6 @@ impl Split {
     }
 
     pub fn range(file: &InputFile, range: Range<u64>) -> Self {
-        Self::Range(FileRange { file: file.clone(), name: file.location.to_string(), range })
+        Self::Range(FileRange { range, ..FileRange::whole(file) })
     }
 }

@@ -3,5 +3,5 @@
 pub use mrjoin_formats::text::decode::encoding_for;
 pub use mrjoin_formats::text::dialect::Shape;
 pub use mrjoin_formats::text::key::date::DateFormat;
-pub use mrjoin_formats::text::options::{KeyKind, LayoutOptions};
+pub use mrjoin_formats::text::options::{KeyKind, LayoutOptions, TypedFormat};
 pub use mrjoin_formats::text::select::Selector;

@@ -62,6 +62,7 @@ pub use mrjoin_rows::side::{JoinKind, Side, Sides};
 pub use mrjoin_rows::strings::{Text, printable};
 pub use mrjoin_rows::{Context, Error, ErrorKind, Result};
 pub use mrjoin_store::cleanup;
+pub use mrjoin_warehouse::parquet::Compression;
 pub use options::{Limits, OnProgress, Options};
 pub use outputs::{Output, Target};
 pub use run::run;

@@ -12,6 +12,7 @@ use mrjoin_rows::cancel::Cancel;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::{ErrorKind, Result, ensure};
 use mrjoin_store::files_on_path;
+use mrjoin_warehouse::parquet::Compression;
 
 use crate::machine;
 
@@ -24,6 +25,8 @@ pub struct Options {
     pub strategy: Strategy,
     /// The number of parts. With it, even the local runner writes a directory.
     pub reducers: Option<NonZeroUsize>,
+    /// Of a Parquet output. By default, Snappy.
+    pub compression: Option<Compression>,
     /// Who reads and writes the files of Streaming jobs.
     pub io: Io,
     /// Hadoop settings for Streaming jobs, each as `NAME=VALUE`.

@@ -6,10 +6,12 @@ use mrjoin_mapreduce::jobs::Submission;
 use mrjoin_plan::open::OpenQuery;
 use mrjoin_plan::plan::Plan;
 use mrjoin_plan::planner::{self, Capacity};
-use mrjoin_plan::query::Query;
-use mrjoin_rows::Result;
+use mrjoin_plan::query::{Query, Runner};
 use mrjoin_rows::resources::Resources;
-use mrjoin_store::{Access, Location, allow_long_windows, memory_beside_windows};
+use mrjoin_rows::{Result, ensure};
+use mrjoin_store::{
+    Access, Codec, Location, allow_long_windows, codec_of_parts, memory_beside_windows,
+};
 
 use crate::options::Options;
 
@@ -54,6 +56,20 @@ impl Planned {
             }
         };
         let plan = planner::plan(&query, options.strategy, &capacity)?;
+        let plan = Plan { compression: options.compression.unwrap_or_default(), ..plan };
+        check_parquet(&plan, output.as_ref(), options)?;
         Ok(Self { query, plan, resources, output, submission })
     }
+}
+
+/// Fails on a request that fits only Parquet, or only text, and has the other.
+fn check_parquet(plan: &Plan, output: Option<&Location>, options: &Options) -> Result<()> {
+    if !plan.last().writes_parquet() {
+        ensure!(options.compression.is_none(), Usage: "--compression is for Parquet; to compress text, end the name of -o with .gz, .bz2 or .zst");
+        return Ok(());
+    }
+    ensure!(plan.last().output_options().is_some_and(|it| it.fill.is_empty()), Usage: "Parquet has nulls for what is missing; drop --fill");
+    ensure!(output.is_none_or(|it| codec_of_parts(it) == Codec::Plain), Usage: "Parquet compresses its own columns; end the name with .parquet, and pass --compression");
+    ensure!(output.is_some() || options.runner == Runner::Local, Usage: "the tasks' Parquet files cannot be one stream; name a directory with -o");
+    Ok(())
 }

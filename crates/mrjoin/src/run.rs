@@ -134,7 +134,8 @@ fn write_locally(
         Operator::Prepare(prepare) => (prepare.manifest.partitions, Codec::Gzip),
         _ => (options.reducers.map_or(1, usize::from), codec_of_parts(directory.destination())),
     };
-    let create = |part| directory.create_file(&(part_name(part) + codec.extension()));
+    let create =
+        |part| directory.create_file(&(part_name(part) + plan.last().part_extension(codec)));
     run_locally(plan, tables, &mut PartsSink::new(parts, &header, create), context)
 }
 

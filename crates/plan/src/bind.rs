@@ -65,7 +65,11 @@ impl<'a> BoundJob<'a> {
         let inputs = Sides::try_new(|side| BoundInput::of_job(job, side))?;
         let schemas = Sides::new(|side| &inputs[side].spec.schema);
         let (table, template) = if options.format.is_table() {
-            let (table, template) = TableEncoding::new(schemas, options)?;
+            let (table, template) = TableEncoding::new(
+                schemas,
+                Sides::new(|side| job.layouts[side].types.is_some()),
+                options,
+            )?;
             (Some(table), template)
         } else {
             (None, text_template(options))

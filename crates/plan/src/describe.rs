@@ -18,6 +18,9 @@ pub(crate) fn describe_reading(layout: &Layout) -> String {
     if layout.width.is_none() {
         return "empty".to_owned();
     }
+    if let Some(types) = &layout.types {
+        return counted(types.len() as u64, "typed column");
+    }
     let dialect = &layout.dialect;
     let mut parts = vec![match &dialect.shape {
         fixed @ Shape::Fixed(_) => fixed.to_string(),
@@ -50,6 +53,12 @@ fn describe_key(layout: &Layout) -> String {
     let part = |(part, column): (usize, usize)| {
         let name = describe_column(&names, column);
         match layout.key_type(part) {
+            key_type
+                if let Some(cell_type) =
+                    layout.cell_type(column).filter(|it| it.key_type() == *key_type) =>
+            {
+                format!("{name} as {cell_type}")
+            }
             KeyType::Words => name,
             key_type => format!("{name} as {key_type}"),
         }

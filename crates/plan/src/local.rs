@@ -42,8 +42,11 @@ pub fn run_locally(
         // A merge reads each part's keys, which the rows that inference saw have lost.
         let is_merge = matches!(stage.method(), Some(Method::Merge { .. }));
         for (_, input) in stage.inputs() {
+            // Parquet that is put together from columns reads its look-up tables twice.
+            let reopens = is_merge
+                || (stage.writes_parquet() && files[input].iter().all(|file| file.size.is_some()));
             let splits = match unread.remove(&input) {
-                Some(source) if !is_merge => source.into_splits(),
+                Some(source) if !reopens => source.into_splits(),
                 _ => files[input].iter().map(Split::whole).collect(),
             };
             share.splits.insert(input, splits);

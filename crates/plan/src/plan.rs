@@ -5,13 +5,15 @@ use std::iter::once;
 
 use mrjoin_engine::memory::{MemoryGrant, table_size};
 use mrjoin_formats::filter::Filter;
-use mrjoin_formats::options::{KeyOptions, OutputOptions};
+use mrjoin_formats::options::{KeyOptions, OutputFormat, OutputOptions};
 use mrjoin_formats::prepared::{KeyHash, Manifest};
-use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::source::Estimate;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_rows::Result;
 use mrjoin_rows::side::{Side, Sides};
+use mrjoin_store::Codec;
+use mrjoin_warehouse::parquet::Compression;
+use mrjoin_warehouse::registry::InputFormat;
 use serde::{Deserialize, Serialize};
 
 use crate::bind::BoundJob;
@@ -35,6 +37,8 @@ pub struct Plan {
     /// They run in this order, and the last writes the result.
     pub stages: Vec<Stage>,
     pub max_bad_rows: u64,
+    /// Of the columns that are encoded for a Parquet output.
+    pub compression: Compression,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -250,6 +254,17 @@ impl Stage {
     pub fn output_options(&self) -> Option<OutputOptions> {
         let of_enrichment = self.enrich().map(|it| it.job.output_options());
         self.join().map(|join| join.job.output_options.clone()).or(of_enrichment)
+    }
+
+    /// Whether it writes the result, and that is Parquet.
+    pub fn writes_parquet(&self) -> bool {
+        self.output.is_none()
+            && self.output_options().is_some_and(|it| it.format == OutputFormat::Parquet)
+    }
+
+    /// How the names of its parts end, if text is to have this `codec`.
+    pub fn part_extension(&self, codec: Codec) -> &'static str {
+        if self.writes_parquet() { ".parquet" } else { codec.extension() }
     }
 
     /// Whether each task that needs one of its [inputs](Self::inputs) reads all of it.

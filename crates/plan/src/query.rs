@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::iter::once;
 use std::path::Path;
 
 use mrjoin_formats::options::{KeyOptions, OutputFormat, OutputOptions};
@@ -81,6 +82,19 @@ impl Query {
     }
 }
 
+impl Operation {
+    /// All of its inputs.
+    pub fn inputs_mut(&mut self) -> Vec<&mut Input> {
+        match self {
+            Self::Join(inputs, _) => vec![&mut inputs.left, &mut inputs.right],
+            Self::Enrich(main, options) => once(&mut **main)
+                .chain(options.lookups.iter_mut().map(|it| &mut it.input))
+                .collect(),
+            Self::Prepare(input) => vec![input],
+        }
+    }
+}
+
 impl JoinOptions {
     /// These options with their defaults filled in.
     pub fn resolve(&self, default_format: OutputFormat) -> OutputOptions {
@@ -114,8 +128,9 @@ pub(crate) fn format_by_extension(output: Option<&OsStr>) -> Result<Option<Outpu
         Some("csv") => Some(OutputFormat::Csv),
         Some("tsv") => Some(OutputFormat::Tsv),
         Some("jsonl" | "ndjson") => Some(OutputFormat::Jsonl),
-        Some(other @ ("parquet" | "orc" | "avro" | "xlsx")) => {
-            bail!(Usage: "mrjoin cannot write .{other}; name a .csv, .tsv or .jsonl file")
+        Some("parquet") => Some(OutputFormat::Parquet),
+        Some(other @ ("orc" | "avro" | "xlsx")) => {
+            bail!(Usage: "mrjoin cannot write .{other}; name a .csv, .tsv, .jsonl or .parquet file")
         }
         _ => None,
     })

@@ -58,7 +58,8 @@ pub fn visit_spread_keys(
     let total: u64 = source.files.iter().filter_map(|file| file.size).sum();
     let is_dear = source.files.iter().any(|file| !file.location.capabilities().ranged_reads);
     let spec = ScanSpec::whole_rows(Side::Right, &source.layout, key_options)?;
-    if source.is_all_in_head() || total == 0 || is_dear {
+    // A row group is too large a piece to decode for a few of its keys.
+    if source.is_all_in_head() || total == 0 || is_dear || table.input.format.typed().is_some() {
         Parser::new(&spec)?.sample(source.head(), |key, _| visit(key));
         return Ok(());
     }

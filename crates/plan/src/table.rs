@@ -4,9 +4,7 @@
 //! then one run of finished cells, which is the fastest to write. Any other order is an
 //! [`Arrangement`] of shorter stretches.
 
-use std::iter::repeat;
-
-use mrjoin_formats::options::{ColumnSource, OutputColumn, OutputOptions};
+use mrjoin_formats::options::{ColumnSource, OutputColumn, OutputFormat, OutputOptions};
 use mrjoin_formats::text::output::CellEncoding;
 use mrjoin_formats::text::parse::{Label, Payload};
 use mrjoin_rows::bytes::Buffer;
@@ -25,10 +23,15 @@ pub struct TableEncoding {
     stretches: Sides<Vec<(usize, CellEncoding)>>,
     /// Whether a side's selected columns are all written, and not only those outside its key.
     writes_selection: bool,
+    is_typed: Sides<bool>,
 }
 
 impl TableEncoding {
-    pub fn new(schemas: Sides<&Schema>, options: &OutputOptions) -> Result<(Self, RowTemplate)> {
+    pub fn new(
+        schemas: Sides<&Schema>,
+        is_typed: Sides<bool>,
+        options: &OutputOptions,
+    ) -> Result<(Self, RowTemplate)> {
         let columns = match &options.columns {
             Some(columns) => check(columns, schemas, options).map(|()| columns.clone())?,
             None => usual_columns(schemas, options.how),
@@ -45,6 +48,7 @@ impl TableEncoding {
             label: Label::Key,
             stretches: Sides::default(),
             writes_selection: options.columns.is_some(),
+            is_typed,
         };
         let mut template =
             RowTemplate { end: options.format.row_end().into(), ..RowTemplate::default() };
@@ -80,14 +84,18 @@ impl TableEncoding {
     ) -> Result<()> {
         let (key, values) = columns.split_at(key_parts);
         let encoding = CellEncoding::new(options.format, &names_of(key))?.at_row_start();
-        self.label = Label::Cells { encoding, is_whole_row: values.is_empty() };
+        self.label = Label::Cells {
+            encoding,
+            is_whole_row: values.is_empty() && options.format != OutputFormat::Parquet,
+        };
         for side in Side::BOTH {
             let own = values.iter().filter(|column| side_of(column) == Some(side));
             let names: Vec<_> = own.map(|column| column.name.clone()).collect();
             let encoding = CellEncoding::new(options.format, &names)?;
             if !names.is_empty() {
                 template.before[side].push_byte(options.format.cell_separator());
-                template.fill[side] = encoding.encode(repeat(&options.fill))?;
+                template.fill[side] =
+                    encoding.encode_missing(&options.fill, self.is_typed[side])?;
             }
             self.stretches[side].push((names.len(), encoding));
         }
@@ -122,7 +130,7 @@ impl TableEncoding {
                 ColumnSource::Cell(side, _) => {
                     let count = runs.iter().filter(|run| side_of(&run[0]) == Some(side)).count();
                     let stretch = Stretch { index: self.stretches[side].len(), count };
-                    let fill = encoding.encode(repeat(&options.fill))?;
+                    let fill = encoding.encode_missing(&options.fill, self.is_typed[side])?;
                     self.stretches[side].push((run.len(), encoding));
                     StepSource::Value(side, stretch, fill)
                 }

@@ -9,11 +9,25 @@ pub trait Sink: Send {
         None
     }
 
-    /// Appends finished rows to a part. Parts come in rising order.
+    /// Appends whole, finished rows to a part. Parts come in rising order.
     fn write(&mut self, part: usize, rows: &[u8]) -> Result<()>;
 
     /// Completes the output after its last row.
     fn finish(&mut self) -> Result<()>;
+}
+
+impl Sink for &mut dyn Sink {
+    fn parts(&self) -> Option<usize> {
+        (**self).parts()
+    }
+
+    fn write(&mut self, part: usize, rows: &[u8]) -> Result<()> {
+        (**self).write(part, rows)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        (**self).finish()
+    }
 }
 
 /// For rows that no one wants.

@@ -8,7 +8,7 @@ use flate2::bufread::GzDecoder;
 
 use crate::members::Members;
 use crate::zstd_frames::ZstdFrames;
-use crate::{FileWriter, Magic, Reader};
+use crate::{FileWriter, Magic, Packing, Reader};
 
 /// How many leading bytes [`Codec::from_magic`] needs.
 pub(crate) const MAGIC_LENGTH: usize = 10;
@@ -24,6 +24,7 @@ pub enum Codec {
     Gzip,
     Bzip2,
     Zstd,
+    ReadOnly(Packing),
     /// A compression or container that this crate cannot open. It is recognised so that its bytes
     /// are never taken for rows.
     Foreign(&'static str),
@@ -31,16 +32,16 @@ pub enum Codec {
 
 impl Codec {
     pub fn from_extension(path: &Path) -> Self {
-        const FOREIGN: [&str; 7] = ["snappy", "lz4", "lzo", "deflate", "xz", "zip", "parquet"];
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         match extension.to_str() {
             Some("gz") => Self::Gzip,
             Some("bz2") => Self::Bzip2,
             Some("zst") => Self::Zstd,
-            _ => FOREIGN
+            Some("lzo") => Self::Foreign("lzo"),
+            _ => Packing::BY_NAME
                 .into_iter()
-                .find(|name| extension == *name)
-                .map_or(Self::Plain, Self::Foreign),
+                .find(|it| extension == it.name())
+                .map_or(Self::Plain, Self::ReadOnly),
         }
     }
 
@@ -50,12 +51,13 @@ impl Codec {
             Magic::Gzip => Some(Self::Gzip),
             Magic::Bzip2 => Some(Self::Bzip2),
             Magic::Zstd => Some(Self::Zstd),
-            Magic::Xz => Some(Self::Foreign("xz")),
-            Magic::Zip => Some(Self::Foreign("zip")),
-            Magic::Lz4 => Some(Self::Foreign("lz4")),
-            Magic::Parquet => Some(Self::Foreign("parquet")),
+            Magic::Xz => Some(Self::ReadOnly(Packing::Xz)),
+            Magic::Zip => Some(Self::ReadOnly(Packing::Zip)),
+            Magic::Lz4 => Some(Self::ReadOnly(Packing::Lz4Frames)),
+            Magic::Snappy => Some(Self::ReadOnly(Packing::SnappyFrames)),
+            Magic::Parquet => Some(Self::Plain),
             Magic::SequenceFile => Some(Self::Foreign("SequenceFile")),
-            // These are refused by the reader of the rows, which sees more of the file.
+            // These are told apart by the reader of the rows, which sees more of the file.
             _ => None,
         }
     }
@@ -66,6 +68,7 @@ impl Codec {
             Self::Gzip => ".gz",
             Self::Bzip2 => ".bz2",
             Self::Zstd => ".zst",
+            Self::ReadOnly(packing) => packing.extension(),
             Self::Plain | Self::Foreign(_) => "",
         }
     }
@@ -77,6 +80,7 @@ impl Codec {
             Self::Gzip => Box::new(Members::Gzip(GzDecoder::new(buffered(stored)))),
             Self::Bzip2 => Box::new(Members::Bzip2(BzDecoder::new(buffered(stored)))),
             Self::Zstd => Box::new(ZstdFrames::new(buffered(stored))?),
+            Self::ReadOnly(packing) => packing.decode(buffered(stored))?,
             Self::Foreign(name) => return Err(unsupported(name)),
         })
     }
@@ -91,6 +95,7 @@ impl Codec {
                 encoder.include_checksum(true)?;
                 Box::new(encoder)
             }
+            Self::ReadOnly(packing) => return Err(unsupported(packing.name())),
             Self::Foreign(name) => return Err(unsupported(name)),
         })
     }

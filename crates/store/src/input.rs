@@ -1,6 +1,6 @@
 //! One file or pipe to read.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, BufReader, Cursor, ErrorKind, Read};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,7 +9,8 @@ use mrjoin_rows::{Context, Result, ensure};
 
 use crate::codec::MAGIC_LENGTH;
 use crate::lines::RangeLines;
-use crate::{Codec, FileKind, Location, Reader, Status};
+use crate::packing::unzip;
+use crate::{Codec, FileKind, Location, Packing, Reader, SeekableFile, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InputFile {
@@ -75,6 +76,14 @@ impl InputFile {
             && let Some(contents) = store.open_decoded(path)
         {
             return Ok((Codec::Plain, contents?));
+        }
+        if let (Codec::ReadOnly(Packing::Zip), Some(size), true) =
+            (self.codec, self.size, store.capabilities().ranged_reads)
+        {
+            return Ok((
+                self.codec,
+                unzip(BufReader::new(SeekableFile::new(&self.location, size)))?,
+            ));
         }
         let mut stored: Reader = Box::new(CountingReader { stored: self.stored(0)?, progress });
         let mut codec = self.codec;
@@ -220,8 +229,8 @@ mod tests {
     fn other_formats_are_refused_and_text_is_not_mistaken_for_one() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("rows.csv");
-        let error = contents(&path, b"PK\x03\x04....").unwrap_err();
-        assert!(format!("{error}").contains("zip format"));
+        let error = contents(&path, b"SEQ\x06....").unwrap_err();
+        assert!(format!("{error}").contains("SequenceFile format"));
         assert_eq!(contents(&path, b"BZh9,Berlin\n").unwrap(), b"BZh9,Berlin\n");
     }
 }

@@ -23,9 +23,12 @@ mod members;
 mod output;
 mod overlap;
 mod overwrite;
+mod packing;
 pub mod pipe;
 mod prefetch;
+mod refill;
 mod scratch;
+mod seekable;
 mod snapshot;
 pub mod stdio;
 mod stdout;
@@ -48,8 +51,11 @@ pub use magic::Magic;
 pub use output::{OutputDir, OutputFile, PartFile, codec_of_parts};
 pub use overlap::{outputs_collide, refuse_overlap};
 pub use overwrite::Overwrite;
+pub use packing::Packing;
 pub use prefetch::Prefetch;
+pub use refill::refilled;
 pub use scratch::ScratchDir;
+pub use seekable::SeekableFile;
 pub use snapshot::Snapshot;
 pub use store::{
     Capabilities, Entries, FileId, FileKind, FileWriter, Reader, Status, Store, Version,

@@ -15,6 +15,7 @@ pub enum Magic {
     Zstd,
     Xz,
     Lz4,
+    Snappy,
     Deflate,
     Tar,
     /// Also xlsx and ods spreadsheets, which are zip archives.
@@ -48,6 +49,7 @@ impl Magic {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
             [0x04, 0x22, 0x4d, 0x18, ..] => Self::Lz4,
+            [0xff, 6, 0, 0, b's', b'N', b'a', ..] => Self::Snappy,
             [0x78, 0x9c, ..] => Self::Deflate,
             _ if matches!(head.get(TAR_MARK), Some(b"ustar\0" | b"ustar ")) && is_binary() => {
                 Self::Tar

@@ -14,7 +14,7 @@ const BUFFER_SIZE: usize = 32 * 1024;
 /// The codec of the parts in an output directory, which the directory's own name asks for.
 pub fn codec_of_parts(directory: &Location) -> Codec {
     match Codec::from_extension(&directory.path) {
-        Codec::Foreign(_) => Codec::Plain,
+        Codec::ReadOnly(_) | Codec::Foreign(_) => Codec::Plain,
         codec => codec,
     }
 }

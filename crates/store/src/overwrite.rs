@@ -52,15 +52,15 @@ fn check_file(location: &Location, status: Status) -> Result<()> {
         return Ok(());
     }
     // An unreadable file may still be replaced, as that needs only the rights to its directory.
-    if let Ok(InputFile { codec: Codec::Foreign(format), .. }) =
-        InputFile::new(location.clone(), status)
-    {
-        bail!(
-            "{location} is not the output of a job, since it is in the {format} format; \
-             --overwrite will not replace it. Choose another output"
-        );
-    }
-    Ok(())
+    let format = match InputFile::new(location.clone(), status).map(|file| file.codec) {
+        Ok(Codec::ReadOnly(packing)) => packing.name(),
+        Ok(Codec::Foreign(format)) => format,
+        _ => return Ok(()),
+    };
+    bail!(
+        "{location} is not the output of a job, since it is in the {format} format; \
+         --overwrite will not replace it. Choose another output"
+    )
 }
 
 /// The first entry below `directory` that no job wrote. `is_temporary` is set inside `_temporary`,

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Cursor, Read};
-use std::iter::{self, Peekable};
+use std::iter;
 use std::sync::mpsc::{self, Receiver, SendError, Sender, SyncSender};
 use std::thread;
 
@@ -39,17 +39,38 @@ impl Prefetch {
         Self { files, chunks_per_file: bytes_per_file / CHUNK_BYTES }
     }
 
-    /// Opens each input in turn, and passes on the value that comes with it. Only compressed files
-    /// are opened early, and an error in opening one is returned in that file's turn.
+    /// Opens each of `inputs` in turn. Those that are `worth_a_thread` are opened early, and an error
+    /// in opening one is returned in its turn.
     pub fn open_all<T>(
         self,
-        inputs: impl Iterator<Item = Result<(InputFile, T)>>,
-        open: impl Fn(&InputFile, &T) -> Result<Reader>,
-    ) -> impl Iterator<Item = Result<(InputFile, T, Reader)>> {
-        let mut queue =
-            Queue { prefetch: self, waiting: inputs.peekable(), started: VecDeque::new(), open };
-        queue.start_more();
-        iter::from_fn(move || queue.next())
+        inputs: impl Iterator<Item = Result<T>>,
+        worth_a_thread: impl Fn(&T) -> bool,
+        open: impl Fn(&T) -> Result<Reader>,
+    ) -> impl Iterator<Item = Result<(T, Reader)>> {
+        let (mut waiting, mut started) = (inputs.peekable(), VecDeque::new());
+        let mut advance = move |takes_one: bool| {
+            let open_now = |input: Result<T>| {
+                input.and_then(|input| open(&input).map(|contents| (input, contents)))
+            };
+            // It stops at the first input that is not worth a thread, since the order must be kept.
+            while started.len() < self.files
+                && let Some(next) = waiting.next_if(|next| next.as_ref().is_ok_and(&worth_a_thread))
+            {
+                started.push_back(
+                    open_now(next).and_then(|(input, contents)| Ok((input, self.start(contents)?))),
+                );
+            }
+            takes_one.then(|| started.pop_front().or_else(|| waiting.next().map(open_now)))?
+        };
+        advance(false);
+        iter::from_fn(move || advance(true))
+    }
+
+    /// Whether `file` takes long enough to decompress.
+    pub fn suits(file: &InputFile) -> bool {
+        file.codec != Codec::Plain
+            && file.size.is_some_and(|size| size >= MIN_STORED_BYTES)
+            && file.location.capabilities().cheap_requests
     }
 
     /// Starts a thread that reads `contents` ahead of the returned reader.
@@ -60,52 +81,6 @@ impl Prefetch {
             .spawn(move || send_chunks(contents, &sender, &reusable))
             .context("cannot start a thread; lower --threads")?;
         Ok(Box::new(Chunks { filled, spent, current: Cursor::default(), has_ended: false }))
-    }
-}
-
-fn is_worth_a_thread(input: &InputFile) -> bool {
-    input.codec != Codec::Plain
-        && input.size.is_some_and(|size| size >= MIN_STORED_BYTES)
-        && input.location.capabilities().cheap_requests
-}
-
-/// The inputs in their order: first those in `started`, and then those in `waiting`.
-struct Queue<T, I: Iterator, F> {
-    prefetch: Prefetch,
-    started: VecDeque<Result<(InputFile, T, Reader)>>,
-    waiting: Peekable<I>,
-    open: F,
-}
-
-impl<T, I, F> Queue<T, I, F>
-where
-    I: Iterator<Item = Result<(InputFile, T)>>,
-    F: Fn(&InputFile, &T) -> Result<Reader>,
-{
-    /// Stops at the first input that is not worth a thread, since the order must be kept.
-    fn start_more(&mut self) {
-        let is_wanted = |next: &I::Item| matches!(next, Ok((input, _)) if is_worth_a_thread(input));
-        while self.started.len() < self.prefetch.files
-            && let Some(next) = self.waiting.next_if(is_wanted)
-        {
-            self.started.push_back(self.open_early(next));
-        }
-    }
-
-    fn open_now(&self, next: I::Item) -> Result<(InputFile, T, Reader)> {
-        let (input, extra) = next?;
-        let contents = (self.open)(&input, &extra)?;
-        Ok((input, extra, contents))
-    }
-
-    fn open_early(&self, next: I::Item) -> Result<(InputFile, T, Reader)> {
-        let (input, extra, contents) = self.open_now(next)?;
-        Ok((input, extra, self.prefetch.start(contents)?))
-    }
-
-    fn next(&mut self) -> Option<Result<(InputFile, T, Reader)>> {
-        self.start_more();
-        self.started.pop_front().or_else(|| self.waiting.next().map(|next| self.open_now(next)))
     }
 }
 

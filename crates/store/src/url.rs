@@ -3,7 +3,7 @@
 use std::path::{self, Component};
 
 use mrjoin_rows::{Context, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::Location;
 
@@ -101,7 +101,12 @@ pub fn percent_decode(uri: &str) -> Option<Vec<u8>> {
             return None;
         }
     }
-    Some(percent_decode_str(uri).collect())
+    Some(percent_decode_bytes(uri.as_bytes()))
+}
+
+/// A `%` that starts no escape stays, as it does when Hive reads the name of a partition.
+pub fn percent_decode_bytes(text: &[u8]) -> Vec<u8> {
+    percent_encoding::percent_decode(text).collect()
 }
 
 #[cfg(test)]

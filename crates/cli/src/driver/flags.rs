@@ -10,8 +10,8 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use crate::cli::flags::layout::LayoutFlags;
 use crate::cli::flags::{KeyFlags, OutputFlags, RejectFlags, ResourceFlags, choice, text};
 use crate::{
-    Checks, Condition, DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output, Query,
-    RowLimit, Runner, Selection, Side, Sides, Strategy, Text,
+    Checks, Compression, Condition, DEFAULT_PARTITIONS, Input, Io, JoinOptions, Options, Output,
+    Query, RowLimit, Runner, Selection, Side, Sides, Strategy, Text,
 };
 
 const RUNNERS: [(Runner, &str); 3] = [
@@ -25,6 +25,15 @@ const STRATEGIES: [(Strategy, &str); 4] = [
     (Strategy::Reduce, "Partition both sides by key"),
     (Strategy::Broadcast, "Hold one side in memory"),
     (Strategy::Merge, "Pair the sorted parts of both sides, preparing them first if need be"),
+];
+
+const COMPRESSIONS: [(Compression, &str); 6] = [
+    (Compression::Snappy, "Fast, and read by everything"),
+    (Compression::Zstd, "Smaller, and nearly as fast"),
+    (Compression::Gzip, "Small and slow"),
+    (Compression::Lz4, "LZ4_RAW, which older readers lack"),
+    (Compression::Brotli, "Small and slow; Spark needs a library for it"),
+    (Compression::None, "Not at all"),
 ];
 
 const IO_MODES: [(Io, &str); 3] = [
@@ -120,6 +129,9 @@ pub struct RunFlags {
     /// The number of output parts
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=99_999))]
     pub reducers: Option<u32>,
+    /// How the columns of a Parquet output are compressed; those that are copied stay as they are [default: snappy]
+    #[arg(long, value_name = "CODEC", value_parser = choice(&COMPRESSIONS), ignore_case = true)]
+    compression: Option<Compression>,
     /// Who reads and writes the files of a Streaming job
     #[arg(long, value_name = "MODE", value_parser = choice(&IO_MODES), default_value_t)]
     pub io: Io,
@@ -222,6 +234,7 @@ impl RunFlags {
         Options {
             runner: self.runner,
             reducers: self.reducers.and_then(|count| NonZeroUsize::new(count as usize)),
+            compression: self.compression,
             io: self.io,
             settings: self.definitions.clone(),
             program: std::env::current_exe().ok(),

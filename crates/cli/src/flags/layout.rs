@@ -7,7 +7,9 @@ use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser}
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use super::text;
-use crate::layout::{DateFormat, KeyKind, LayoutOptions, Selector, Shape, encoding_for};
+use crate::layout::{
+    DateFormat, KeyKind, LayoutOptions, Selector, Shape, TypedFormat, encoding_for,
+};
 use crate::{Side, Sides, Text};
 
 pub const GROUP: &str = "layout";
@@ -104,7 +106,9 @@ fn definitions(side: Option<Side>) -> Vec<Arg> {
             .value_parser(escape),
         flag("input-format", "What the input is, whatever it looks like; csv and tsv also give the delimiter")
             .value_name("FORMAT")
-            .value_parser(["text", "csv", "tsv"]),
+            .value_parser(["text", "csv", "tsv", "jsonl", "parquet", "orc", "avro"]),
+flag("sheet", "The sheet of an xlsx workbook [default: the only one with data]").value_name("NAME"),
+flag("no-partitions", "Take no columns from name=value folders").action(ArgAction::SetTrue),
         flag("encoding", "Convert from this encoding to UTF-8 [default: bytes pass through]")
             .value_name("LABEL")
             .value_parser(|label: &str| encoding_for(label).map(|_| label.to_owned())),
@@ -127,6 +131,14 @@ fn read(matches: &ArgMatches, side: Option<Side>, shared: LayoutOptions) -> Layo
         Some("tsv") => Some(Shape::Delimiter("\t".into())),
         _ => None,
     };
+    let typed_format = match format {
+        Some("jsonl") => Some(TypedFormat::JsonLines),
+        Some("parquet") => Some(TypedFormat::Parquet),
+        Some("orc") => Some(TypedFormat::Orc),
+        Some("avro") => Some(TypedFormat::Avro),
+        Some(_) => None,
+        None => shared.typed_format,
+    };
     let names = |list: &Text| list.split_str(",").map(|name| name.trim_ascii().into()).collect();
     let mark = |mark: &Text| if **mark == *b"none" { "".into() } else { mark.clone() };
     let (nulls, kinds) =
@@ -136,7 +148,11 @@ fn read(matches: &ArgMatches, side: Option<Side>, shared: LayoutOptions) -> Layo
         escapes: matches.get_one(&id(side, "escape")).copied().or(shared.escapes),
         comment: text("comment").map(mark).or(shared.comment),
         pads_rows: matches.get_flag(&id(side, "pad-rows")) || shared.pads_rows,
-        is_text: format.is_some() || shared.is_text,
+        is_text: typed_format.is_none() && (format.is_some() || shared.is_text),
+        typed_format,
+        sheet: matches.get_one::<String>(&id(side, "sheet")).cloned().or(shared.sheet),
+        ignores_partitions: matches.get_flag(&id(side, "no-partitions"))
+            || shared.ignores_partitions,
         nulls: nulls.map(|nulls| nulls.cloned().collect()).or(shared.nulls),
         key_kinds: kinds.map(|kinds| kinds.copied().collect()).or(shared.key_kinds),
         date_format: matches.get_one(&id(side, "date-format")).cloned().or(shared.date_format),

@@ -21,11 +21,12 @@ const KINDS: [(JoinKind, &str); 8] = [
     (JoinKind::RightAnti, "Records that have no station"),
 ];
 
-pub const FORMATS: [(OutputFormat, &str); 4] = [
+pub const FORMATS: [(OutputFormat, &str); 5] = [
     (OutputFormat::Text, "Key, station value and record, as written, between TABs"),
     (OutputFormat::Csv, "A table with RFC 4180 quoting"),
     (OutputFormat::Tsv, r"A table with \t, \n, \r and \\ escapes"),
-    (OutputFormat::Jsonl, "One JSON object of strings per row"),
+    (OutputFormat::Jsonl, "One JSON object per row"),
+    (OutputFormat::Parquet, "Typed columns; only mrjoin writes them"),
 ];
 
 /// A flag that takes any bytes.

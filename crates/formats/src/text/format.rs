@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use mrjoin_rows::scan::Scanners;
-use mrjoin_rows::{Result, ensure};
+use mrjoin_rows::{Context, Result, ensure};
 use mrjoin_store::{InputFile, Prefetch};
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Origin;
 use super::decode;
+use super::dialect::Shape;
 use super::input::TextInput;
 use super::layout::Layout;
 use super::open::TextStream;
@@ -17,7 +18,10 @@ use super::options::{InferMode, LayoutOptions};
 use super::parse::ScanSpec;
 use super::scan::Marks;
 use super::scanner::scan_text;
+use super::select::matching;
 use crate::format::{Format, ScanContext};
+use crate::partitions::Partitions;
+use crate::prune::Pruner;
 use crate::source::{Source, ToText};
 use crate::split::{FileRange, Split};
 
@@ -27,9 +31,15 @@ pub struct TextFormat {
     pub encoding: Option<String>,
     /// Whether a cut at any LF leaves whole rows, as far as a sample shows.
     is_line_based: bool,
+    pub partitions: Partitions,
 }
 
 impl TextFormat {
+    /// For files whose folders add these columns.
+    pub fn in_folders(partitions: Partitions) -> Self {
+        Self { partitions, ..Self::default() }
+    }
+
     /// Like [`Format::infer`], for a caller that may want defaults in place of guesses.
     pub fn infer_as(
         &mut self,
@@ -83,8 +93,13 @@ impl TextFormat {
     }
 
     fn decoder(&self) -> impl ToText + use<> {
-        let encoding = self.encoding.clone();
-        move |bytes, origin| TextStream::detecting_utf16(bytes, origin, encoding.as_deref())
+        let format = Arc::new(self.clone());
+        move |bytes, origin| {
+            let mut stream =
+                TextStream::detecting_utf16(bytes, origin, format.encoding.as_deref())?;
+            stream.folders = format.partitions.values_of(&stream.origin().name);
+            Ok(stream)
+        }
     }
 }
 
@@ -95,7 +110,38 @@ impl Format for TextFormat {
         options: &LayoutOptions,
         bytes_read: &Arc<AtomicU64>,
     ) -> Result<Source> {
-        self.infer_as(InferMode::FromSample, files, options, bytes_read)
+        if self.partitions.names.is_empty() || matches!(options.shape, Some(Shape::Fixed(_))) {
+            self.partitions = Partitions::default();
+            return self.infer_as(InferMode::FromSample, files, options, bytes_read);
+        }
+        // The flags may name folders, so the files are first read without them.
+        let names_a_column = options
+            .header_names()
+            .iter()
+            .any(|name| matching(&self.partitions.names, name).is_empty());
+        let header = options.header.or(names_a_column.then_some(true));
+        let own = LayoutOptions {
+            key: None,
+            columns: None,
+            order_column: None,
+            key_kinds: None,
+            date_format: None,
+            header,
+            ..options.clone()
+        };
+        let mut source = self.infer_as(InferMode::FromSample, files.clone(), &own, bytes_read)?;
+        if source.layout.width.is_none() {
+            self.partitions = Partitions::default();
+            return self.infer(files, options, bytes_read);
+        }
+        self.partitions =
+            std::mem::take(&mut self.partitions).beside(&source.layout.names().unwrap_or_default());
+        if self.partitions.names.is_empty() {
+            return self.infer(files, options, bytes_read);
+        }
+        source.append_columns(&self.partitions)?;
+        source.layout.apply_choices(options).context(source.name().to_owned())?;
+        Ok(source)
     }
 
     fn can_split(&self, file: &InputFile) -> bool {
@@ -104,10 +150,16 @@ impl Format for TextFormat {
 
     fn scan<'a>(
         &self,
-        splits: Vec<Split>,
+        mut splits: Vec<Split>,
         spec: ScanSpec,
         context: &ScanContext<'a>,
     ) -> Result<Scanners<'a>> {
+        let mut pruner = Pruner::new(&spec)?;
+        // Java insists that its stream is read to the end, and a sample's rows are not of one file.
+        splits.retain(|split| match split {
+            Split::Range(range) => pruner.keeps_partition(&self.partitions, &range.name),
+            Split::Stream(..) | Split::Peeked(_) => true,
+        });
         scan_decoded(splits, self.decoder(), spec, context)
     }
 }
@@ -147,18 +199,21 @@ pub(crate) fn scan_decoded<'a>(
 /// Opens the ranges one at a time, apart from compressed files, which start on threads of their own.
 fn open_ranges(ranges: Vec<FileRange>, decode: impl ToText, context: &ScanContext) -> Streams {
     let bytes_read = Arc::clone(&context.bytes_read);
-    let open = move |file: &InputFile, range: &FileRange| match range.is_whole() {
-        true => file.open_counted(Arc::clone(&bytes_read)),
-        false => file.open_lines(range.range.clone()),
+    let open = move |range: &FileRange| match range.is_whole() {
+        true => range.file.open_counted(Arc::clone(&bytes_read)),
+        false => range.file.open_lines(range.range.clone()),
     };
-    let files = ranges.into_iter().map(|range| Ok((range.file.clone(), range)));
     let prefetch = Prefetch::new(context.resources.threads, context.resources.memory);
-    Box::new(prefetch.open_all(files, open).map(move |opened| {
-        let (_, range, bytes) = opened?;
-        if range.is_whole() {
-            decode(bytes, Origin::file(range.name))
-        } else {
-            decode(bytes, Origin::split(range.name, range.range.start))
-        }
-    }))
+    Box::new(
+        prefetch
+            .open_all(ranges.into_iter().map(Ok), |range| Prefetch::suits(&range.file), open)
+            .map(move |opened| {
+                let (range, bytes) = opened?;
+                if range.is_whole() {
+                    decode(bytes, Origin::file(range.name))
+                } else {
+                    decode(bytes, Origin::split(range.name, range.range.start))
+                }
+            }),
+    )
 }

@@ -16,7 +16,9 @@ use super::dialect::{Dialect, Shape};
 use super::fields::Splitter;
 use super::is_default;
 use super::key::KeyType;
+use super::options::LayoutOptions;
 use super::select::{MAX_COLUMNS, Selector, list};
+use crate::types::CellType;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,6 +46,9 @@ pub struct Layout {
     /// The missing values, in place of those of the key's types.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nulls: Option<Vec<Text>>,
+    /// Each column's type, if the rows are [typed](crate::types).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub types: Option<Vec<CellType>>,
     /// Whether the user has said that the files are text, whatever they look like.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_text: bool,
@@ -85,12 +90,24 @@ impl Layout {
         if let (Some(names), Some(width)) = (self.names(), self.width) {
             ensure!(names.len() == width, "{} column names for {width} columns", names.len());
         }
+        ensure!(
+            self.types.as_ref().is_none_or(|types| Some(types.len()) == self.width),
+            "the types do not fit the columns"
+        );
         let parts = self.schema()?.key.len();
         ensure!(
             self.guesses.disputes.iter().all(|dispute| dispute.key.len() == parts),
             "a disputed key does not have the key's {parts} parts"
         );
         Ok(())
+    }
+
+    /// Takes the key and the columns from `options`, now that the columns have their names.
+    pub fn apply_choices(&mut self, options: &LayoutOptions) -> Result<()> {
+        self.key = options.key.clone().unwrap_or_default();
+        self.columns.clone_from(&options.columns);
+        self.key_types.clear();
+        self.check()
     }
 
     /// Resolves the key and the selection. The schema has no order, since a layout holds none.
@@ -117,7 +134,27 @@ impl Layout {
 
     /// The missing values of one part of the key.
     pub(crate) fn nulls_of(&self, part: usize) -> Vec<Text> {
-        self.key_type(part).nulls(self.nulls.as_deref())
+        let column = self.types.as_ref().and_then(|_| self.key_columns().ok()?.get(part).copied());
+        self.nulls_in(column.unwrap_or(0), self.key_type(part))
+    }
+
+    /// The missing values of a `column` that is read as `key_type`. A typed column has nulls of its
+    /// own, and its strings are all data.
+    pub(crate) fn nulls_in(&self, column: usize, key_type: &KeyType) -> Vec<Text> {
+        match (&self.nulls, self.cell_type(column)) {
+            (None, Some(CellType::Float { .. })) => vec!["nan".into()],
+            (None, Some(_)) => Vec::new(),
+            (given, _) => key_type.nulls(given.as_deref()),
+        }
+    }
+
+    pub fn cell_type(&self, column: usize) -> Option<&CellType> {
+        self.types.as_ref()?.get(column)
+    }
+
+    /// The type of the column of one part of the key, if the rows are typed.
+    pub fn key_cell_type(&self, part: usize) -> Option<&CellType> {
+        self.types.as_ref()?.get(*self.key_columns().ok()?.get(part)?)
     }
 
     /// Whether some part of the key matches by value, as a number or a date.

@@ -15,7 +15,7 @@ use super::dialect::Dialect;
 use super::fields::Splitter;
 use super::infer::dialect::other_delimiter;
 use super::layout::Layout;
-use super::reorder::{Reordered, column_order};
+use super::reorder::{Reordered, Rewriter, column_order};
 use super::scan::{BOM, Marks};
 use super::select::list;
 use super::signature;
@@ -27,6 +27,8 @@ pub struct TextStream<'a> {
     head: Buffer,
     complete: bool,
     encoding: Option<String>,
+    /// The values that its folders add to each row.
+    pub(crate) folders: Vec<Option<Text>>,
 }
 
 impl<'a> TextStream<'a> {
@@ -79,7 +81,14 @@ impl<'a> TextStream<'a> {
             !(expects_utf16 && origin.is_split()),
             "{name}: Hadoop cuts UTF-16 inside characters; convert the file to UTF-8"
         );
-        let mut stream = Self { source, origin, head, complete, encoding: label.map(Into::into) };
+        let mut stream = Self {
+            source,
+            origin,
+            head,
+            complete,
+            encoding: label.map(Into::into),
+            folders: Vec::new(),
+        };
         if let Some(encoding) = encoding {
             stream.source = Box::new(Decoded::new(stream.remainder(0), encoding));
             stream.complete = false;
@@ -171,8 +180,10 @@ impl<'a> TextStream<'a> {
         let taken = self.head.bytes()[..at].to_vec();
         let (rest, origin) = (self.remainder(at), self.origin);
         let mut reader = BlockReader::new(rest, origin.clone(), &layout.dialect).after(&taken);
-        if let Some(order) = order {
-            let rows = Reordered::new(reader, layout.splitter()?, order);
+        if let Some(rewriter) =
+            Rewriter::new(layout, order, &self.folders).context(origin.name.clone())?
+        {
+            let rows = Reordered::new(reader, rewriter);
             reader = BlockReader::new(rows, origin, &layout.dialect).after(&taken);
         }
         Ok((reader, skipped))

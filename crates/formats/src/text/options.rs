@@ -1,6 +1,7 @@
 //! What is known about one side before it is read.
 
 use mrjoin_rows::strings::Text;
+use serde::{Deserialize, Serialize};
 
 use super::dialect::Shape;
 use super::key::date::DateFormat;
@@ -24,6 +25,12 @@ pub struct LayoutOptions {
     pub pads_rows: bool,
     pub encoding: Option<String>,
     pub is_text: bool,
+    /// The files' format, if they are not text and their contents are not to decide.
+    pub typed_format: Option<TypedFormat>,
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+    /// Whether `name=value` folders add no columns.
+    pub ignores_partitions: bool,
     pub nulls: Option<Vec<Text>>,
     /// One for each part of the key, or one for all.
     pub key_kinds: Option<Vec<KeyKind>>,
@@ -32,6 +39,15 @@ pub struct LayoutOptions {
     pub may_be_empty: bool,
     /// `station` or `record`, if the command has flags for one side.
     pub side: Option<&'static str>,
+}
+
+/// A format whose columns have [types](crate::types).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TypedFormat {
+    Parquet,
+    Orc,
+    Avro,
+    JsonLines,
 }
 
 /// A value of `--key-type`.

@@ -4,7 +4,9 @@ use mrjoin_rows::bytes::{Buffer, Controls, NonAscii, Piece};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Result, error};
 
+use super::fields::unquote;
 use crate::options::OutputFormat;
+use crate::types::CellType;
 
 impl OutputFormat {
     /// Whether `value` can stand in a cell as it is.
@@ -12,7 +14,7 @@ impl OutputFormat {
     pub(crate) fn is_plain(self, value: Piece) -> bool {
         !match self {
             Self::Text => false,
-            Self::Csv => value.holds(b",\"\r\n"),
+            Self::Csv | Self::Parquet => value.holds(b",\"\r\n"),
             Self::Tsv => value.holds(b"\t\\\r\n"),
             Self::Jsonl => value.holds(((Controls, NonAscii), b"\"\\")),
         }
@@ -20,7 +22,7 @@ impl OutputFormat {
 
     /// Appends `value` as a cell.
     #[inline(always)]
-    pub(crate) fn push_cell(self, value: Piece, out: &mut Buffer) -> Result<()> {
+    pub fn push_cell(self, value: Piece, out: &mut Buffer) -> Result<()> {
         if !self.is_plain(value) {
             return self.push_escaped(value.bytes(), out);
         }
@@ -36,7 +38,7 @@ impl OutputFormat {
     fn push_escaped(self, value: &[u8], out: &mut Buffer) -> Result<()> {
         match self {
             Self::Text => out.extend(value),
-            Self::Csv => push_quoted(value, out),
+            Self::Csv | Self::Parquet => push_quoted(value, out),
             Self::Tsv => {
                 for &byte in value {
                     match byte {
@@ -58,6 +60,37 @@ impl OutputFormat {
         Ok(())
     }
 
+    /// Appends a `field` of a [typed row](crate::types) as a cell.
+    #[inline(always)]
+    pub(crate) fn push_typed(
+        self,
+        field: Piece,
+        cell_type: &CellType,
+        out: &mut Buffer,
+    ) -> Result<()> {
+        let unquoted;
+        let value = match (self, field.bytes()) {
+            (Self::Csv, _) => {
+                out.push([field]);
+                return Ok(());
+            }
+            (Self::Jsonl, []) => {
+                out.push_after(*b"null", []);
+                return Ok(());
+            }
+            (_, [b'"', ..]) => {
+                unquoted = unquote(field.bytes());
+                Piece::new(&unquoted)
+            }
+            _ => field,
+        };
+        if self == Self::Jsonl && cell_type.is_bare_in_json(value.bytes()) {
+            out.push([value]);
+            return Ok(());
+        }
+        self.push_cell(value, out)
+    }
+
     /// What stands between the cells of a table.
     #[inline(always)]
     pub fn cell_separator(self) -> u8 {
@@ -74,10 +107,10 @@ impl OutputFormat {
         if self == Self::Csv { "\"\"" } else { "" }
     }
 
-    /// The line that names a table's columns. It is empty in JSON, where each row names its own.
+    /// The line that names a table's columns. Only CSV and TSV have one.
     pub fn header(self, names: &[Text]) -> Result<Buffer> {
         let mut line = Buffer::default();
-        if self != Self::Jsonl {
+        if matches!(self, Self::Csv | Self::Tsv) {
             line = CellEncoding::new(self, names)?.encode(names)?;
             line.push_byte(b'\n');
         }
@@ -108,7 +141,7 @@ impl CellEncoding {
             }
             prefixes.push(prefix);
         }
-        Ok(Self { format, prefixes })
+        Ok(Self { format: format.of_cells(), prefixes })
     }
 
     /// The same for the cells that open a row, of which there is at least one.
@@ -122,6 +155,16 @@ impl CellEncoding {
     /// Takes away what stands before the first cell, and returns it.
     pub fn take_first_prefix(&mut self) -> Buffer {
         std::mem::take(&mut self.prefixes[0])
+    }
+
+    /// The cells of a row that is missing. In JSON those of a typed input are null, unless there is a `fill`.
+    pub fn encode_missing(&self, fill: &Text, is_typed: bool) -> Result<Buffer> {
+        if !(is_typed && fill.is_empty() && self.format == OutputFormat::Jsonl) {
+            return self.encode(std::iter::repeat(fill));
+        }
+        let mut cells = Buffer::default();
+        self.prefixes.iter().for_each(|prefix| cells.push([prefix.piece(), Piece::new(b"null")]));
+        Ok(cells)
     }
 
     /// Writes one of `values` in each cell.

@@ -10,6 +10,7 @@ use super::scan::BOM;
 
 /// How much of a file is searched for bytes that text does not have.
 const SEARCHED_BYTES: usize = 4096;
+const TO_JOIN: &str = "only `mrjoin` reads it, as a file, and apart from files of text";
 const EXPORT: &str = "export the table as CSV";
 
 /// Refuses a file that has a magic number, or that is not in the expected encoding. `head` has yet
@@ -36,13 +37,14 @@ fn describe(magic: Magic) -> (&'static str, &'static str) {
         }
         Magic::Xz => ("xz data", "unpack it with `xz -dc`"),
         Magic::Lz4 => ("lz4 data", "unpack it with `lz4 -dc`"),
+        Magic::Snappy => ("snappy data", TO_JOIN),
         Magic::Deflate => ("deflate data", "unpack it with `hadoop fs -text`"),
         Magic::Tar => ("a tar archive", "unpack it with `tar -xf`, and give the file or folder"),
         Magic::Zip => ("a spreadsheet (xlsx, ods) or zip archive", EXPORT),
         Magic::Xls => ("a spreadsheet (xls)", EXPORT),
-        Magic::Parquet => ("a Parquet file", EXPORT),
-        Magic::Orc => ("an ORC file", EXPORT),
-        Magic::Avro => ("an Avro file", EXPORT),
+        Magic::Parquet => ("a Parquet file", TO_JOIN),
+        Magic::Orc => ("an ORC file", TO_JOIN),
+        Magic::Avro => ("an Avro file", TO_JOIN),
         Magic::SequenceFile => ("a Hadoop SequenceFile", EXPORT),
         Magic::Arrow => ("an Arrow file", EXPORT),
         Magic::Sqlite => ("a SQLite database", EXPORT),
@@ -90,7 +92,9 @@ pub(crate) fn check_is_table(head: &[u8]) -> Result<()> {
     let kind = if is_binary(start) {
         "binary data"
     } else if opens(&["{\""]) && first_line().ends_with(b"}") {
-        "JSON lines"
+        bail!(
+            "this looks like JSON lines, not a table of text: `mrjoin` reads those with --input-format jsonl; pass --input-format text if it is one"
+        )
     } else if opens(&["{\"", "[{\""]) && !first_line().contains(&b'\t') {
         "JSON"
     } else if opens(&["<?xml", "<!doctype", "<html", "<table"]) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use mrjoin_rows::Result;
-use mrjoin_rows::schema::Schema;
+use mrjoin_rows::schema::{OPEN, Schema};
 use mrjoin_rows::side::Side;
 
 use super::dialect::Dialect;
@@ -14,6 +14,7 @@ use super::layout::Layout;
 use super::output::CellEncoding;
 use crate::filter::Filter;
 use crate::options::{KeyOptions, OutputFormat};
+use crate::types::CellType;
 
 /// Describes a scan's batches: each row's key and order come from the `schema`'s columns, and
 /// its label and value are as `label` and `payload` say.
@@ -38,14 +39,14 @@ pub struct ScanSpec<'a> {
 }
 
 /// What the rows have been through before this scan.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum RowSource {
     /// Nothing, so there may be blank rows, comments and repeated headers among them.
     File,
     /// A mapper, which has checked them and passed on only the data rows.
     Shuffled,
-    /// A mapper that also kept only some columns, and padded any short row as it did so.
-    Projected,
+    /// A mapper that also kept only these columns, and padded any short row as it did so.
+    Projected(Vec<usize>),
 }
 
 /// How a row's key is shown.
@@ -103,6 +104,23 @@ pub enum OrderEncoding {
     CheckOnly,
 }
 
+impl Operand {
+    pub(crate) fn column(&self) -> usize {
+        let (Self::KeyPart { column, .. } | Self::Position { column, .. }) = *self;
+        column
+    }
+}
+
+impl Payload {
+    fn columns(&self) -> Vec<Range<usize>> {
+        match self {
+            Self::Row => std::iter::once(0..OPEN).collect(),
+            Self::Fields(columns) | Self::Cells { columns, .. } => columns.clone(),
+            Self::Stretches(payloads) => payloads.iter().flat_map(Self::columns).collect(),
+        }
+    }
+}
+
 impl<'a> ScanSpec<'a> {
     /// For each row's key, and the whole row as its value. Rows get no label and no order.
     pub fn whole_rows(side: Side, layout: &'a Layout, key_options: &'a KeyOptions) -> Result<Self> {
@@ -121,6 +139,32 @@ impl<'a> ScanSpec<'a> {
         })
     }
 
+    /// The type of each of the schema's columns, if the rows are typed.
+    pub(crate) fn schema_types(&self) -> Option<Vec<CellType>> {
+        let types = self.layout.types.as_ref()?;
+        Some(match &self.source {
+            RowSource::Projected(kept) => {
+                kept.iter().map(|&at| types.get(at).cloned().unwrap_or(CellType::Unknown)).collect()
+            }
+            RowSource::File | RowSource::Shuffled => types.clone(),
+        })
+    }
+
+    /// For each column, whether the scan looks at it.
+    pub fn used_columns(&self) -> Vec<bool> {
+        let mut used = vec![false; self.schema.width.unwrap_or(0)];
+        let operands =
+            if let Label::Operands(operands) = &self.label { &operands[..] } else { &[] };
+        let columns = self.schema.key.iter().copied().chain(self.schema.order.map(|it| it.column));
+        let columns = columns
+            .chain(self.filters.iter().map(|it| it.column))
+            .chain(operands.iter().map(Operand::column));
+        for range in columns.map(|column| column..column + 1).chain(self.payload.columns()) {
+            used.iter_mut().take(range.end).skip(range.start).for_each(|used| *used = true);
+        }
+        used
+    }
+
     pub(crate) fn is_shuffled(&self) -> bool {
         self.source != RowSource::File
     }
@@ -132,7 +176,7 @@ impl<'a> ScanSpec<'a> {
 
     /// The fewest cells that a row may have, if short rows are padded.
     pub(crate) fn pads_from(&self) -> Option<usize> {
-        self.layout.pads_from.filter(|_| self.source != RowSource::Projected)
+        self.layout.pads_from.filter(|_| !matches!(self.source, RowSource::Projected(_)))
     }
 
     pub(crate) fn splitter(&self) -> Result<Splitter> {

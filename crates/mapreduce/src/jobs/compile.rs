@@ -90,9 +90,11 @@ struct Compiler<'a> {
 impl Compiler<'_> {
     fn add_job(&mut self, stage: &Stage) -> Result<()> {
         let codec_class = match stage.operator {
-            Operator::Join(_) | Operator::Enrich(_) => {
-                self.options.codec_class.as_deref().filter(|_| stage.output.is_none())
-            }
+            Operator::Join(_) | Operator::Enrich(_) => self
+                .options
+                .codec_class
+                .as_deref()
+                .filter(|_| stage.output.is_none() && !stage.writes_parquet()),
             Operator::CheckUnique(..) => None,
             Operator::Prepare(_) => class_of(Codec::Gzip),
         };
@@ -133,7 +135,9 @@ impl Compiler<'_> {
             is_direct: step.is_direct,
             output: url_of(&step.output)?,
             last_words: self.places.last_words().as_ref().map(url_of).transpose()?,
-            extension: codec_class.and_then(codec_of).map_or("", Codec::extension).to_owned(),
+            extension: stage
+                .part_extension(codec_class.and_then(codec_of).unwrap_or(Codec::Plain))
+                .to_owned(),
             through_shell,
             memory: self.options.task_memory,
             threads,

@@ -30,6 +30,9 @@ pub(super) fn choose_io(
     if plan.stages.iter().any(|stage| matches!(stage.method(), Some(Method::Hash(_)))) {
         return direct("the one task reads both sides");
     }
+    if plan.last().writes_parquet() || plan.inputs.iter().any(|it| it.format.typed().is_some()) {
+        return direct("Java reads and writes only lines");
+    }
     if prefers_direct {
         return direct("the rows hold carriage returns");
     }

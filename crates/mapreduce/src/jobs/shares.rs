@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::text::format::is_utf16;
 use mrjoin_plan::plan::{Method, Plan, PlanInput, Stage};
 use mrjoin_rows::side::Side;
 use mrjoin_rows::{Result, ensure};
 use mrjoin_store::url::url_of;
 use mrjoin_store::{Codec, InputFile};
+use mrjoin_warehouse::registry::InputFormat;
 
 use super::ranges::{Extent, divide};
 use super::step::input_globs;
@@ -59,7 +59,13 @@ pub(super) fn assign_ranges(
                         .size
                         .unwrap_or((plan.inputs[input].bytes() / files[input].len() as u64).max(1)),
                     splittable: may_split && plan.inputs[input].format.get().can_split(file),
-                    expansion: if file.codec == Codec::Plain { 1 } else { expansion },
+                    expansion: if file.codec == Codec::Plain
+                        && plan.inputs[input].format.typed().is_none()
+                    {
+                        1
+                    } else {
+                        expansion
+                    },
                 },
             });
         }
@@ -92,8 +98,10 @@ pub(super) fn check_streamable(
     stage: &Stage,
     files: &[Vec<InputFile>],
 ) -> Result<Vec<String>> {
+    ensure!(!stage.writes_parquet(), "Java would write lines, and the output is Parquet");
     for (side, input) in shared_inputs(stage) {
         let PlanInput { name, format, .. } = &plan.inputs[input];
+        ensure!(format.typed().is_none(), "Java would read lines, and {name} has typed columns");
         ensure!(
             format.manifest().is_some() || !stage.layout((side, input)).is_some_and(is_utf16),
             "Hadoop would cut {name}, which is UTF-16, inside its characters"
@@ -110,6 +118,7 @@ pub(super) fn least_split(plan: &Plan, stage: &Stage, files: &[InputFile], may_s
     let is_line_based = |&(side, input): &(Side, usize)| match &plan.inputs[input].format {
         InputFormat::Text(text) => text.is_line_based() || stage.layout((side, input)).is_none(),
         InputFormat::Prepared(_) => true,
+        InputFormat::Typed(_) => false,
     };
     let is_merge = matches!(stage.method(), Some(Method::Merge { .. }));
     if !may_split || is_merge || !shared_inputs(stage).iter().all(is_line_based) {

@@ -1,6 +1,6 @@
 //! One Streaming job, and its words as Hadoop must be given them.
 
-use mrjoin_rows::{Result, ensure, ok};
+use mrjoin_rows::{Result, bail, ensure, ok};
 use mrjoin_store::glob::{escape_glob, is_hidden_from_hadoop};
 use mrjoin_store::url::{path_of, percent_encode, url_of};
 use mrjoin_store::{Codec, InputFile, Location};
@@ -125,6 +125,9 @@ fn check_name(file: &InputFile) -> Result<()> {
     );
     let is_named_for_codec = match file.codec {
         Codec::Foreign(codec) => location.path.extension().is_some_and(|it| it == codec),
+        Codec::ReadOnly(packing) if !packing.is_hadoops() => {
+            bail!("Hadoop has no codec for {location}")
+        }
         codec => {
             Codec::from_extension(&location.path) == codec
                 && name.as_encoded_bytes().ends_with(codec.extension().as_bytes())

@@ -53,6 +53,17 @@ impl Reducer<'_> {
         output: &mut (dyn Write + Send),
         resources: &Resources,
     ) -> Result<JoinStats> {
+        let open = if self.is_task { StreamSink::part } else { StreamSink::whole };
+        self.run_into(input, |header| open(output, header), resources)
+    }
+
+    /// The same into the sink that `open` makes for the output's header.
+    pub fn run_into<S: Sink>(
+        &self,
+        input: impl Read + Send,
+        open: impl FnOnce(&[u8]) -> S,
+        resources: &Resources,
+    ) -> Result<JoinStats> {
         let mut handshake = Handshake::new(self.job, &self.output_options);
         let mut reader = lines_of(input);
         let mut lines = Lines::default();
@@ -72,12 +83,7 @@ impl Reducer<'_> {
             .then(|| sample::sort_spec(&agreement.job, &mut kept, &mut reader, resources))
             .transpose()?;
         let reader = lines_of(kept.reader(0).chain(reader.into_rest()));
-        let header = BoundJob::new(&agreement.job)?.header().to_vec();
-        let mut sink = if self.is_task {
-            StreamSink::part(output, &header)
-        } else {
-            StreamSink::whole(output, &header)
-        };
+        let mut sink = open(BoundJob::new(&agreement.job)?.header());
         let stats = match sort {
             Some(sort) => {
                 let grant = MemoryGrant::new(resources.memory, true);

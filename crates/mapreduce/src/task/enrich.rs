@@ -7,7 +7,7 @@ use mrjoin_formats::format::ScanContext;
 use mrjoin_formats::sinks::StreamSink;
 use mrjoin_formats::split::Split;
 use mrjoin_plan::plan::{Enrich, LookupShuffle, Stage};
-use mrjoin_plan::stage::{EnrichStage, Share, Work, run_stage};
+use mrjoin_plan::stage::{EnrichStage, Share, Work, run_stage, with_encoder};
 use mrjoin_rows::side::Side;
 use mrjoin_rows::sink::Sink;
 use mrjoin_rows::{Context, Result};
@@ -67,8 +67,9 @@ pub(super) fn reduce(
         shuffle.lookup..shuffle.end,
         receive(stdin()?, seal, true, &context.resources),
     );
-    let stage = EnrichStage::of_plan(plan, enrich, stage.memory.join, shuffle.reducers as u64);
-    let stats = stage.run(work, share, &mut *sink, context)?;
-    sink.finish()?;
-    Ok(stats)
+    let enrichment = EnrichStage::of_plan(plan, enrich, stage.memory.join, shuffle.reducers as u64);
+    with_encoder(plan, stage, &mut *sink, &context.resources, |sink| {
+        let stats = enrichment.run(work, share, sink, context)?;
+        sink.finish().map(|()| stats)
+    })
 }

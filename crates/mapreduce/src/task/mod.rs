@@ -21,7 +21,7 @@ use mrjoin_formats::text::parse::ScanSpec;
 use mrjoin_formats::text::rejects::Rejects;
 use mrjoin_plan::bind::BoundInput;
 use mrjoin_plan::plan::{Join, Method, Operator, Stage};
-use mrjoin_plan::stage::{Share, run_stage};
+use mrjoin_plan::stage::{Share, run_stage, with_encoder};
 use mrjoin_rows::pipeline::run_in_order;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::{Context, Error, ErrorKind, Result};
@@ -181,7 +181,10 @@ fn reduce(
     if let Some(Join { job, .. }) = setting.stage().join() {
         let reducer =
             Reducer { job: Some(job), output_options: job.output_options.clone(), is_task: true };
-        return reducer.run(stdin()?, part, resources);
+        let mut part = StreamSink::part(part, &setting.stage().header()?);
+        return with_encoder(&setting.spec.plan, setting.stage(), &mut part, resources, |sink| {
+            reducer.run_into(stdin()?, |_| sink, resources)
+        });
     }
     // The sorted lines of a prepared part need only be counted.
     let mut lines = io::BufReader::with_capacity(resources.block_size, stdin()?);

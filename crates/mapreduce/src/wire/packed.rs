@@ -62,7 +62,7 @@ pub(crate) fn packed_spec<'a>(
             spec.side.singular()
         )
     })?;
-    Ok(ScanSpec { schema, source: RowSource::Projected, ..spec })
+    Ok(ScanSpec { schema, source: RowSource::Projected(kept.to_vec()), ..spec })
 }
 
 /// What all of a mapper's packed lines have in common.

@@ -189,7 +189,10 @@ pub fn tell_reducer(side: Side, error: &str, may_be_mid_line: bool) -> Result<()
 }
 
 fn check_is_for_filters(join: &JoinOptions) -> Result<()> {
+    ensure!(join.format != Some(OutputFormat::Parquet), Usage: "{WRITES_LINES}");
     ensure!(join.conditions.is_empty() && join.selection == Selection::default(), Usage: "conditions and a selection reach the filters only through a job file");
     ensure!(join.checks == Checks::default(), Usage: "only a whole query can have checks");
     Ok(())
 }
+
+pub(crate) const WRITES_LINES: &str = "the mappers and the reducer write only lines; for Parquet, run `mrjoin join` or `mrjoin enrich`";

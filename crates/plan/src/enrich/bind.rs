@@ -3,8 +3,6 @@
 //! A row's label holds the operands that look-ups need of it, and its value the stretches of
 //! finished cells that it adds to the output.
 
-use std::iter::repeat;
-
 use mrjoin_engine::enrich::{AsOf, EnrichSpec, Field, LookupSpec, RangeSpec, Rule};
 use mrjoin_formats::options::KeyOptions;
 use mrjoin_formats::text::key::scale::Scale;
@@ -55,7 +53,9 @@ impl<'a> BoundEnrichment<'a> {
             let count = runs.iter().filter(|run| run[0].1.table == input).count();
             let field = Field { input, stretch: Stretch { index: payloads[input].len(), count } };
             steps.push((field, after.expect("it has a byte or two")));
-            fills[input].push(encoding.encode(repeat(&job.fill))?);
+            fills[input].push(
+                encoding.encode_missing(&job.fill, job.tables[input].layout.types.is_some())?,
+            );
             payloads[input].push(Payload::Cells { columns: ranges_of(&columns), encoding });
         }
 

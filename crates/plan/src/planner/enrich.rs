@@ -1,11 +1,11 @@
 //! Which tables of an enrichment stay in memory, and the stages that the others need.
 
 use mrjoin_engine::memory::{MemoryGrant, RANGE_BYTES_PER_ROW, table_limit};
-use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::source::Estimate;
 use mrjoin_formats::text::format::TextFormat;
 use mrjoin_rows::units::size;
 use mrjoin_rows::{Result, bail, ensure};
+use mrjoin_warehouse::registry::InputFormat;
 
 use super::capacity::{Capacity, Cluster};
 use crate::enrich::job::EnrichJob;

@@ -14,10 +14,10 @@ pub use tasks::check_broadcast;
 use mrjoin_engine::memory::MemoryGrant;
 use mrjoin_formats::options::{KeyOptions, OutputOptions};
 use mrjoin_formats::prepared::Manifest;
-use mrjoin_formats::registry::InputFormat;
 use mrjoin_formats::text::layout::Layout;
 use mrjoin_rows::Result;
 use mrjoin_rows::side::{JoinKind, Side, Sides};
+use mrjoin_warehouse::registry::InputFormat;
 
 use self::capacity::Choice;
 use crate::job::Job;
@@ -27,7 +27,12 @@ use crate::plan::{Join, Method, Operator, Plan, PlanInput, Prepare, Stage, Strat
 /// Plans `query`. A join is done by `strategy`, if that is not [`Strategy::Auto`].
 pub fn plan(query: &OpenQuery, strategy: Strategy, capacity: &Capacity) -> Result<Plan> {
     let inputs = query.tables.iter().map(|table| table.input.clone()).collect();
-    let mut plan = Plan { inputs, stages: Vec::new(), max_bad_rows: query.max_bad_rows };
+    let mut plan = Plan {
+        inputs,
+        stages: Vec::new(),
+        max_bad_rows: query.max_bad_rows,
+        compression: Default::default(),
+    };
     let (job, checks) = match &query.goal {
         Goal::Join(job, checks) => (&**job, checks),
         Goal::Enrich(job) => {

@@ -1,13 +1,17 @@
 //! Runs one stage of a plan, or one task's share of it. Every runner ends here.
 
+mod assembled;
 mod enrich;
 mod hash;
 mod merge;
+mod numbered;
+mod parquet;
 mod prepare;
 mod share;
 
 pub use enrich::{EnrichStage, Work};
 pub use hash::HashStage;
+pub use parquet::with_encoder;
 pub use share::{Share, StageStats, place};
 
 use mrjoin_formats::format::ScanContext;
@@ -21,6 +25,25 @@ use crate::plan::{Build, Method, Operator, Plan, Stage};
 
 /// Writes the rows that `stage` makes of `share` to `sink`, and finishes that.
 pub fn run_stage(
+    plan: &Plan,
+    stage: &Stage,
+    mut share: Share,
+    sink: &mut dyn Sink,
+    context: &ScanContext,
+) -> Result<StageStats> {
+    // The mappers of a shuffle write lines for their reducers.
+    if stage.lookup_shuffle().is_some() {
+        return write_rows(plan, stage, share, sink, context);
+    }
+    if let Some(stats) = assembled::run(plan, stage, &mut share, sink, context)? {
+        return Ok(stats);
+    }
+    with_encoder(plan, stage, sink, &context.resources, |sink| {
+        write_rows(plan, stage, share, sink, context)
+    })
+}
+
+fn write_rows(
     plan: &Plan,
     stage: &Stage,
     mut share: Share,

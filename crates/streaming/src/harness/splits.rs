@@ -170,6 +170,11 @@ impl Lister {
         match input.codec {
             // Opening it fails with the format's name, which is better now than in a task.
             Codec::Foreign(_) => drop(input.open()?),
+            Codec::ReadOnly(packing) if !packing.is_known_to_hadoop() => bail!(
+                "Hadoop has no codec for {}, which is {} data",
+                input.location,
+                packing.name()
+            ),
             codec => ensure!(
                 codec == by_name || status.size == 0,
                 "Hadoop picks a codec by the file's name, so the name of {} must end in {}",

@@ -3,6 +3,8 @@
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 
+use crate::calendar::days_from_civil;
+
 /// A date and a time as they are written, and how many seconds that is ahead of UTC.
 #[derive(Clone, Copy)]
 pub struct Moment {
@@ -35,12 +37,11 @@ impl Moment {
     /// The time since 1970. Subtracting with `jiff` would take as long as all of the parsing.
     #[inline(always)]
     pub fn nanoseconds(self) -> i128 {
-        // With years that start in March, the leap day comes last. They are counted from -10000.
-        let (year, month) =
-            ((i32::from(self.local.year()) + 10_000) as u32, self.local.month() as u32);
-        let (year, month) = (year - u32::from(month < 3), (month + 9) % 12);
-        let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
-        let days = i64::from(days) + i64::from(self.local.day()) - 4_371_894;
+        let days = days_from_civil(
+            self.local.year().into(),
+            self.local.month().into(),
+            self.local.day().into(),
+        );
         let seconds = days * 86_400 - i64::from(self.offset);
         i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds_of_day(self.local.time()))
     }

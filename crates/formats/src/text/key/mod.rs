@@ -1,7 +1,7 @@
 //! Which cells are the same key, and which are missing.
 
 pub mod date;
-mod iso;
+pub mod iso;
 pub mod number;
 pub mod sample;
 pub mod scale;

@@ -12,6 +12,7 @@ use crate::text::fields::without_bom;
 use crate::text::layout::Layout;
 use crate::text::options::{InferMode, KeyKind, LayoutOptions};
 use crate::text::scan::Marks;
+use crate::types::CellType;
 
 /// Enough for a column's type. A mapper reads this many before its first line.
 const TYPED_ROWS: usize = 500;
@@ -68,6 +69,12 @@ pub fn own_types(
         });
         types.push(match options.key_kind(part).or(is_dated.then_some(KeyKind::Date)) {
             Some(KeyKind::Text) => KeyType::Words,
+            Some(KeyKind::Number)
+                if layout.key_cell_type(part).is_some_and(CellType::is_number) =>
+            {
+                KeyType::Number(Point::Dot)
+            }
+            None if let Some(cell_type) = layout.key_cell_type(part) => cell_type.key_type(),
             Some(KeyKind::Number) => {
                 KeyType::Number(*points(column).first().unwrap_or(&Point::Dot))
             }

@@ -36,7 +36,7 @@ impl CellTest {
             column: filter.column,
             comparison: filter.comparison,
             cell_type: filter.cell_type.clone(),
-            nulls: filter.cell_type.nulls(layout.nulls.as_deref()),
+            nulls: layout.nulls_in(filter.column, &filter.cell_type),
             value,
             cell: Buffer::default(),
         })
@@ -44,7 +44,7 @@ impl CellTest {
 
     /// Whether the row with this `cell` is kept. As in SQL, a missing value is neither equal to a
     /// value nor different from it.
-    pub fn keeps(&mut self, cell: &[u8]) -> Result<bool, Fault> {
+    pub(super) fn keeps(&mut self, cell: &[u8]) -> Result<bool, Fault> {
         let cell = normal(cell);
         let is_missing = cell.is_empty() || self.nulls.iter().any(|null| **null == *cell);
         if self.value.is_empty() {
@@ -66,6 +66,26 @@ impl CellTest {
             _ => self.cell.extend(&cell),
         }
         Ok(self.comparison.holds(self.cell.bytes().cmp(self.value.bytes())))
+    }
+
+    /// Whether a row may be kept whose cell lies from `least` to `most`, in the filter's own order.
+    pub fn may_keep(&mut self, least: &[u8], most: &[u8]) -> bool {
+        let own = self.comparison;
+        let mut passes = |cell, comparison| {
+            self.comparison = comparison;
+            self.keeps(cell).unwrap_or(true)
+        };
+        let may_keep = match own {
+            _ if least == most => passes(least, own),
+            Comparison::Less | Comparison::LessOrEqual => passes(least, own),
+            Comparison::Greater | Comparison::GreaterOrEqual => passes(most, own),
+            Comparison::Equal => {
+                passes(least, Comparison::LessOrEqual) && passes(most, Comparison::GreaterOrEqual)
+            }
+            Comparison::NotEqual => true,
+        };
+        self.comparison = own;
+        may_keep
     }
 
     fn spell_number(&mut self, cell: &[u8], point: Point) -> Option<()> {

@@ -20,6 +20,7 @@ use crate::text::key::{KeyType, case_folded, normal};
 use crate::text::layout::Layout;
 use crate::text::output::push_quoted;
 use crate::text::spec::{Label, ScanSpec};
+use crate::types::CellType;
 
 /// Stands for a missing value that is to match others. No other part is a space, as keys are trimmed.
 pub const NULL_KEY: &[u8] = b" ";
@@ -36,6 +37,8 @@ pub struct KeyMaker {
     splitter: Splitter,
     pub options: KeyOptions,
     label: Option<LabelEncoding>,
+    /// Each column's, if the rows are typed and the label is cells. Those are never trimmed.
+    types: Option<Vec<CellType>>,
     unquoted: Buffer,
     respelled: Buffer,
     folded: Buffer,
@@ -67,7 +70,7 @@ impl LabelEncoding {
                 (OutputFormat::Text, prefixes, false)
             }
             Label::Stretches(format) => {
-                (*format, vec![Buffer::default(); spec.schema.key.len()], false)
+                (format.of_cells(), vec![Buffer::default(); spec.schema.key.len()], false)
             }
             Label::Cells { encoding, is_whole_row } => {
                 (encoding.format, encoding.prefixes.clone(), *is_whole_row)
@@ -98,6 +101,9 @@ impl KeyMaker {
             splitter,
             options: spec.key_options.clone(),
             label: LabelEncoding::new(spec),
+            types: spec
+                .schema_types()
+                .filter(|_| matches!(spec.label, Label::Cells { .. } | Label::Stretches(_))),
             unquoted: Buffer::default(),
             respelled: Buffer::default(),
             folded: Buffer::default(),
@@ -191,7 +197,8 @@ impl KeyMaker {
         let (mut is_null, mut is_plain) = (false, true);
         for (index, &column) in self.columns.iter().enumerate() {
             let mut part = part(base, fields[column], &self.splitter, &mut self.unquoted);
-            is_plain &= format.is_plain(part);
+            is_plain &= format.is_plain(part)
+                && (self.types.is_none() || part.len() == fields[column].len());
             let (key_type, nulls) = &self.rules[index];
             if key_type.is_by_value() || !self.plain.has(part, false) {
                 let Some(spelled) = respell(part.bytes(), key_type, nulls, &mut self.respelled)
@@ -237,6 +244,9 @@ impl KeyMaker {
                             push_part(part, is_composite && label.prefixes[1].bytes() == b",", out)
                         }
                         _ if label.is_whole_line && part.is_empty() => push_quoted(b"", out),
+                        format if let Some(types) = &self.types => {
+                            format.push_typed(fields[column].piece(base), &types[column], out)?
+                        }
                         format => format.push_cell(part, out)?,
                     }
                     *end = (out.len() - start) as u32;

@@ -15,7 +15,7 @@ mod sortable;
 mod validator;
 mod value;
 
-use self::filter::CellTest;
+pub use self::filter::CellTest;
 use mrjoin_rows::batch::{BATCH_ROWS, Batch, Row};
 use mrjoin_rows::bytes::{Buffer, Piece, Span};
 use mrjoin_rows::counts::RowCounts;
@@ -261,7 +261,7 @@ impl Parser {
 
     #[inline(always)]
     fn take(&mut self, base: &[u8], marks: &Marks, row: Span, must_check: bool) -> Result<()> {
-        let row = if self.validator.is_shuffled { row } else { without_bom(base, row) };
+        let row = if self.validator.has_only_data { row } else { without_bom(base, row) };
         self.splitter.split(base, marks, row, self.field_limit, &mut self.fields);
         let is_usual = !must_check
             && self.validator.is_whole(base, row, &self.fields)

@@ -13,6 +13,7 @@ use crate::text::fields::Splitter;
 use crate::text::key::scale::Scale;
 use crate::text::key::{KeyType, normal};
 use crate::text::layout::Layout;
+use crate::text::select::Selector;
 use crate::text::spec::{Label, Operand, ScanSpec};
 
 pub struct OperandMaker {
@@ -34,7 +35,11 @@ impl OperandMaker {
         let maker = |operand: &Operand| match operand {
             Operand::KeyPart { column, key_type, options, is_composite } => {
                 let spec = ScanSpec {
-                    layout: &Layout { key_types: vec![key_type.clone()], ..spec.layout.clone() },
+                    layout: &Layout {
+                        key: Selector::of(&[*column]),
+                        key_types: vec![key_type.clone()],
+                        ..spec.layout.clone()
+                    },
                     key_options: options,
                     schema: Schema { key: vec![*column], ..Schema::default() },
                     ..spec.clone()

@@ -30,8 +30,8 @@ pub enum Verdict {
 }
 
 pub struct Validator {
-    /// Whether a mapper has already dropped the rows that are not data.
-    pub is_shuffled: bool,
+    /// Whether the rows are typed, or a mapper has already dropped those that are not data.
+    pub has_only_data: bool,
     is_lenient: bool,
     dialect: Dialect,
     header: Option<Vec<Text>>,
@@ -75,7 +75,7 @@ impl Validator {
         let names: Vec<_> = header.iter().flatten().chain(disputed).cloned().collect();
         let comment_start = dialect.comment.as_ref().map_or(b'#', |mark| mark[0]);
         Self {
-            is_shuffled: spec.is_shuffled(),
+            has_only_data: spec.is_shuffled() || layout.types.is_some(),
             is_lenient: layout.is_lenient,
             dialect,
             header,
@@ -174,7 +174,7 @@ impl Validator {
         }
         let is_fixed = matches!(self.dialect.shape, Shape::Fixed(_));
         let is_blank = if is_fixed { trim(line).is_empty() } else { is_blank(&cells) };
-        if !self.is_shuffled && (is_blank || self.is_header(line, &cells)?) {
+        if !self.has_only_data && (is_blank || self.is_header(line, &cells)?) {
             return Ok(Verdict::Skip);
         }
         let fault =
@@ -200,7 +200,7 @@ impl Validator {
         }
         // Even where rows may be short, one cell that starts with `#` is more likely a comment.
         let is_remark =
-            found == 1 && line.starts_with(b"#") && !self.is_shuffled && !self.is_lenient;
+            found == 1 && line.starts_with(b"#") && !self.has_only_data && !self.is_lenient;
         let width = self.exact_width.or(if is_remark { self.width } else { None })?;
         let fits = found >= width && cells[width..].iter().all(|cell| is_surplus(cell));
         if fits { None } else { Some(Fault::WrongWidth { width, found }) }

@@ -14,6 +14,7 @@ use crate::text::blocks::Block;
 use crate::text::fields::{Splitter, doubles_its_quotes};
 use crate::text::scan::Marks;
 use crate::text::spec::{Payload, ScanSpec};
+use crate::types::CellType;
 
 pub struct ValueMaker {
     splitter: Splitter,
@@ -24,6 +25,8 @@ pub struct ValueMaker {
     reaches_row_end: bool,
     /// In a table, each cell's column and what stands before it.
     cells: Vec<(usize, Buffer)>,
+    /// Each column's, if the rows are typed.
+    types: Option<Vec<CellType>>,
     joiner: Buffer,
     field_limit: usize,
     /// Whether this block's fields and delimiters are already as the output has them.
@@ -66,6 +69,7 @@ impl ValueMaker {
             cells: columns.iter().cloned().flatten().zip(prefixes.iter().cloned()).collect(),
             field_limit: columns.iter().map(needed).max().unwrap_or(0),
             columns: columns.to_vec(),
+            types: spec.schema_types(),
             joiner: splitter.dialect().shape.joiner().into(),
             splitter,
             is_verbatim: false,
@@ -89,7 +93,7 @@ impl ValueMaker {
         self.is_verbatim = match (self.format, dialect.shape.delimiter()) {
             _ if !self.splitter.only_cuts() => false,
             (OutputFormat::Text, _) => true,
-            (OutputFormat::Csv, Some(b",")) => marks.has_minimal_quotes,
+            (OutputFormat::Csv, Some(b",")) => marks.has_minimal_quotes || self.types.is_some(),
             (OutputFormat::Tsv, Some(b"\t")) => {
                 let is_quoted = dialect.quotes && marks.has_quotes;
                 !is_quoted && !marks.has_bare_returns && memchr(b'\\', block).is_none()
@@ -144,6 +148,7 @@ impl ValueMaker {
             (format, _) if self.is_verbatim || format == OutputFormat::Text => {
                 self.join(base, marks, rows)
             }
+            _ if self.types.is_some() => self.encode_typed(block, marks, rows)?,
             (_, [only]) if self.sheds_quotes => {
                 self.shed_quotes(only.clone(), block, marks, rows)?
             }
@@ -197,6 +202,22 @@ impl ValueMaker {
             }
             row.value = Span::new(start, out.len().saturating_sub(self.joiner.len()).max(start));
         }
+    }
+
+    #[inline(never)]
+    fn encode_typed(&mut self, block: &Block, marks: &Marks, rows: &mut [Row]) -> Result<()> {
+        let (base, out, types) =
+            (block.rows.padded(), &mut self.copies, self.types.as_deref().unwrap_or_default());
+        for row in rows {
+            self.splitter.split(base, marks, row.value, self.field_limit, &mut self.fields);
+            let start = out.len();
+            for (column, prefix) in &self.cells {
+                out.push([prefix.piece()]);
+                self.format.push_typed(self.fields[*column].piece(base), &types[*column], out)?;
+            }
+            row.value = out.since(start);
+        }
+        Ok(())
     }
 
     /// Copies neighbouring CSV cells in runs, and looks only at those that have a quote.

@@ -14,6 +14,7 @@ use mrjoin_formats::text::key::number::{Point, is_integer, without_zero_fraction
 use mrjoin_formats::text::key::sample::{Column, key_columns, points};
 use mrjoin_formats::text::key::{KeyType, without_leading_zeros};
 use mrjoin_formats::text::options::{KeyKind, LayoutOptions};
+use mrjoin_formats::types::CellType;
 use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::{Result, ensure};
 
@@ -37,7 +38,12 @@ pub fn infer(
         let names = Sides::new(|side| sources[side].name());
         let comparison = Comparison { cells, is_whole, names, options, key_options };
         let kind = options.left.key_kind(part).or(options.right.key_kind(part));
-        let chosen = comparison.choose(kind, Sides::new(|side| types[side][part].clone()))?;
+        let own = Sides::new(|side| types[side][part].clone());
+        let chosen = comparison.choose_typed(
+            kind,
+            own,
+            Sides::new(|side| sources[side].layout.key_cell_type(part)),
+        )?;
         (types.left[part], types.right[part]) = (chosen.left, chosen.right);
     }
     (sources.left.layout.key_types, sources.right.layout.key_types) = (types.left, types.right);
@@ -55,6 +61,32 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
+    /// A typed key meets any other by its value, and two strings meet as they are.
+    fn choose_typed(
+        &self,
+        kind: Option<KeyKind>,
+        own: Sides<KeyType>,
+        typed: Sides<Option<&CellType>>,
+    ) -> Result<Sides<KeyType>> {
+        let has_dates = Side::BOTH.iter().any(|&side| matches!(own[side], KeyType::Date(_)));
+        let kinds = Sides::new(|side| typed[side].and_then(CellType::key_kind));
+        if let (None, false, Some(left), Some(right)) = (kind, has_dates, typed.left, typed.right)
+            && (left.spells_like(right) || kinds == Sides::default())
+            && own.left.meets(&own.right)
+        {
+            return Ok(own);
+        }
+        let has_dates = has_dates || kinds.right == Some(KeyKind::Date);
+        let chosen = self.choose(
+            kind.or(has_dates.then_some(KeyKind::Date)).or(kinds.left).or(kinds.right),
+            own,
+        )?;
+        Ok(Sides::new(|side| match (&chosen[side], kinds[side]) {
+            (KeyType::Number(_), Some(KeyKind::Number)) => KeyType::Number(Point::Dot),
+            (chosen, _) => chosen.clone(),
+        }))
+    }
+
     /// `own` are the types that each side has on its own.
     fn choose(&self, kind: Option<KeyKind>, own: Sides<KeyType>) -> Result<Sides<KeyType>> {
         let either_is = |test: fn(&KeyType) -> bool| test(&own.left) || test(&own.right);
