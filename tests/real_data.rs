@@ -152,7 +152,7 @@ fn parquet_testing() {
         // Rows that may be set aside are not copied, so that each way of writing has its turn.
         for flags in ["", "--max-bad-rows 1"] {
             let enrich = format!(
-                "mrjoin enrich S --with R --on 1=nothing {flags} -o out.parquet --overwrite"
+                "mrjoin enrich S --with R --on 1=nothing --key-type text {flags} -o out.parquet --overwrite"
             );
             sandbox
                 .run(&format!("{enrich} && {TOOLS} same out.parquet S # {}", file.display()))

@@ -93,7 +93,7 @@ fn parse(case: &Case, part: &[u8]) -> Vec<Row> {
         BString::from(bstr::join("\\", parts))
     };
     match case.output_options.format {
-OutputFormat::Parquet => unreachable!("the warehouse tests read it with other tools"),
+        OutputFormat::Parquet => unreachable!("the warehouse tests read it with other tools"),
         OutputFormat::Text => lines.map(|line| vec![line.into()]).collect(),
         OutputFormat::Tsv => lines
             .skip(has_header.into())

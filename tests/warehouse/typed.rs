@@ -108,7 +108,7 @@ fn explain_shows_the_types_and_the_first_rows() {
         .stdout
         .to_string();
     assert!(
-        explained.contains("5 typed columns; key \"id\" as int64")
+        explained.contains("5 typed columns; key `id` as int64")
             && explained.contains("7,Oslo,23.5"),
         "{explained}"
     );

@@ -6,7 +6,7 @@ use crate::case::{Case, Check, Contender};
 use crate::data::{DEFAULT, Data, Storage};
 use crate::rows::{Key, Shape};
 
-const TPCH: Data = DEFAULT.size(1, 6_000_000).stored(Storage::Tpch);
+pub const TPCH: Data = DEFAULT.size(1, 6_000_000).stored(Storage::Tpch);
 const READINGS: Data = DEFAULT
     .size(2_000_000, 10_000_000)
     .stations_per_key(1000)

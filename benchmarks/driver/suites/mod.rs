@@ -4,6 +4,7 @@ mod binaries;
 mod enrich;
 mod hadoop;
 mod local;
+mod parquet;
 mod streaming;
 mod wide;
 
@@ -20,6 +21,7 @@ pub fn all() -> Vec<(String, Case)> {
         ("harness", streaming::harness()),
         ("local", local::cases()),
         ("enrich", enrich::cases()),
+        ("parquet", parquet::cases()),
         ("scale", local::scale()),
         ("wide", wide::cases()),
         ("hadoop", hadoop::cases()),

@@ -71,6 +71,7 @@ impl CellType {
     pub fn is_bare_in_json(&self, cell: &[u8]) -> bool {
         match self {
             Self::Float { .. } | Self::Number => cell.last().is_some_and(u8::is_ascii_digit),
+            Self::Json => memchr::memchr2(b'\n', b'\r', cell).is_none(),
             _ => self.is_number() || self.is_nested() || *self == Self::Boolean,
         }
     }

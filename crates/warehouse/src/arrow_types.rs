@@ -2,10 +2,16 @@
 
 use std::sync::Arc;
 
+use arrow_schema::extension::{Json, Uuid};
 use arrow_schema::{DataType, Field, Fields, TimeUnit};
 use mrjoin_formats::types::CellType;
 
 pub fn cell_type(field: &Field) -> CellType {
+    if field.try_extension_type::<Json>().is_ok() { CellType::Json } else { inner_type(field) }
+}
+
+/// Within a nested value, JSON is a string like any other.
+pub fn inner_type(field: &Field) -> CellType {
     let integer = |bits, is_signed| CellType::Integer { bits, is_signed };
     let of = |data_type: &DataType| cell_type(&Field::new("", data_type.clone(), true));
     match field.data_type() {
@@ -34,21 +40,30 @@ pub fn cell_type(field: &Field) -> CellType {
         }
         DataType::Binary | DataType::FixedSizeBinary(_) => CellType::Binary,
         DataType::Dictionary(_, values) => of(values),
-        DataType::List(item) => CellType::List(cell_type(item).into()),
+        DataType::List(item) => CellType::List(inner_type(item).into()),
         DataType::Struct(fields) => {
-            CellType::Struct(fields.iter().map(|it| (it.name().clone(), cell_type(it))).collect())
+            CellType::Struct(fields.iter().map(|it| (it.name().clone(), inner_type(it))).collect())
         }
         DataType::Map(entries, _)
             if let DataType::Struct(pair) = entries.data_type()
                 && let [key, value] = &pair[..] =>
         {
-            CellType::Map(cell_type(key).into(), cell_type(value).into())
+            CellType::Map(inner_type(key).into(), inner_type(value).into())
         }
         other => CellType::Unsupported(other.to_string()),
     }
 }
 
 /// What a column of this type is written as.
+pub fn field(name: &str, cell_type: &CellType) -> Field {
+    let field = Field::new(name, data_type(cell_type), true);
+    match cell_type {
+        CellType::Json => field.with_extension_type(Json::default()),
+        CellType::Uuid => field.with_extension_type(Uuid),
+        _ => field,
+    }
+}
+
 pub fn data_type(cell_type: &CellType) -> DataType {
     match *cell_type {
         CellType::Boolean => DataType::Boolean,
@@ -68,17 +83,13 @@ pub fn data_type(cell_type: &CellType) -> DataType {
             DataType::Timestamp(unit_of(digits), is_utc.then(|| "UTC".into()))
         }
         CellType::Binary => DataType::Binary,
-        CellType::List(ref item) => {
-            DataType::List(Arc::new(Field::new("element", data_type(item), true)))
+        CellType::Uuid => DataType::FixedSizeBinary(16),
+        CellType::List(ref item) => DataType::List(Arc::new(field("element", item))),
+        CellType::Struct(ref fields) => {
+            DataType::Struct(fields.iter().map(|(name, it)| field(name, it)).collect())
         }
-        CellType::Struct(ref fields) => DataType::Struct(
-            fields.iter().map(|(name, it)| Field::new(name, data_type(it), true)).collect(),
-        ),
         CellType::Map(ref key, ref value) => {
-            let pair = [
-                Field::new("key", data_type(key), false),
-                Field::new("value", data_type(value), true),
-            ];
+            let pair = [field("key", key).with_nullable(false), field("value", value)];
             DataType::Map(
                 Arc::new(Field::new(
                     "key_value",
@@ -88,11 +99,9 @@ pub fn data_type(cell_type: &CellType) -> DataType {
                 false,
             )
         }
-        CellType::Unknown
-        | CellType::String
-        | CellType::Uuid
-        | CellType::Json
-        | CellType::Unsupported(_) => DataType::Utf8,
+        CellType::Unknown | CellType::String | CellType::Json | CellType::Unsupported(_) => {
+            DataType::Utf8
+        }
     }
 }
 

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow_array::builder::{ArrayBuilder, BooleanBuilder, PrimitiveBuilder};
+use arrow_array::builder::{
+    ArrayBuilder, BooleanBuilder, FixedSizeBinaryBuilder, PrimitiveBuilder,
+};
 use arrow_array::types::*;
 use arrow_array::{ArrayRef, BinaryArray, ListArray, MapArray, StringArray, StructArray};
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
@@ -32,6 +34,8 @@ pub struct Column {
     pub name: Text,
     /// None for a column of text, whose cells become strings and whose missing values nulls.
     pub cell_type: Option<CellType>,
+    /// Whether it is sure to have no nulls.
+    pub is_required: bool,
 }
 
 impl Column {
@@ -143,6 +147,7 @@ fn builder(cell_type: &CellType) -> Box<dyn Builder> {
         (CellType::List(item), _) => nested(vec![item]),
         (CellType::Map(key, value), _) => nested(vec![key, value]),
         (CellType::Struct(fields), _) => nested(fields.iter().map(|(_, it)| it).collect()),
+        (CellType::Uuid, _) => Box::new(FixedSizeBinaryBuilder::new(16)),
         (_, DataType::Boolean) => Box::new(BooleanBuilder::new()),
         (_, DataType::Int8) => of::<Int8Type>(arrow, integer),
         (_, DataType::Int16) => of::<Int16Type>(arrow, integer),
@@ -202,6 +207,22 @@ impl<T: ArrowPrimitiveType, F: Fn(&[u8]) -> Option<T::Native>> Builder for Primi
 
     fn finish(&mut self) -> Result<ArrayRef> {
         Ok(Arc::new(self.values.finish()))
+    }
+}
+
+/// For UUIDs.
+impl Builder for FixedSizeBinaryBuilder {
+    fn push(&mut self, text: Option<&[u8]>) -> Option<()> {
+        let Some(text) = text else {
+            self.append_null();
+            return Some(());
+        };
+        let number = u128::from_str_radix(text.replace("-", "").to_str().ok()?, 16).ok()?;
+        self.append_value(number.to_be_bytes()).ok()
+    }
+
+    fn finish(&mut self) -> Result<ArrayRef> {
+        Ok(ArrayBuilder::finish(self))
     }
 }
 

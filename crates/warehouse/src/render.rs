@@ -13,7 +13,7 @@ use mrjoin_formats::types::CellType;
 use mrjoin_rows::bytes::{Buffer, Piece};
 use mrjoin_rows::{Result, bail};
 
-use crate::arrow_types::{cell_type, digits_of, native_values};
+use crate::arrow_types::{digits_of, inner_type, native_values};
 
 /// Appends something of the value at an index.
 pub type Render<'a> = Box<dyn Fn(usize, &mut Buffer) + 'a>;
@@ -157,7 +157,7 @@ pub fn text<'a>(array: &'a ArrayRef, own_type: &CellType) -> Result<Render<'a>> 
         DataType::Map(..) => {
             let map = array.as_map();
             let (key_field, value_field) = map.entries_fields();
-            let key = through_scratch(text(map.keys(), &cell_type(key_field))?, push_json_string);
+            let key = through_scratch(text(map.keys(), &inner_type(key_field))?, push_json_string);
             let value = json(map.values(), value_field)?;
             let entry = move |at, out: &mut Buffer| {
                 key(at, out);
@@ -176,7 +176,7 @@ pub fn text<'a>(array: &'a ArrayRef, own_type: &CellType) -> Result<Render<'a>> 
 
 /// Renders each value within a nested one.
 fn json<'a>(array: &'a ArrayRef, field: &Field) -> Result<Render<'a>> {
-    let (own_type, nulls) = (cell_type(field), array.logical_nulls());
+    let (own_type, nulls) = (inner_type(field), array.logical_nulls());
     let render = through_scratch(text(array, &own_type)?, move |text, out| {
         if own_type.is_bare_in_json(text.bytes()) {
             out.push([text])

@@ -29,7 +29,22 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 
-WORDS = ["", " ", "a", " a ", "NA", "null", "\\N", "#", 'say "hi"', "a,b", "a\nb", "\r", "\t", "北京"]
+WORDS = [
+    "",
+    " ",
+    "a",
+    " a ",
+    "NA",
+    "null",
+    "\\N",
+    "#",
+    'say "hi"',
+    "a,b",
+    "a\nb",
+    "\r",
+    "\t",
+    "北京",
+]
 NUMBERS = [0.0, -0.0, 0.1, 1e300, -2.5e-7, 3.0, float("inf")]
 
 
@@ -93,7 +108,9 @@ def tables(seed: str) -> None:
             {column: None if draw.random() < 0.1 else it[2]() for column, it in made.items()}
             for _ in range(count)
         ]
-        table = pa.Table.from_pylist(rows, pa.schema({column: it[0] for column, it in made.items()}))
+        table = pa.Table.from_pylist(
+            rows, pa.schema({column: it[0] for column, it in made.items()})
+        )
         pq.write_table(
             table,
             f"{name}.parquet",
@@ -120,7 +137,9 @@ def unusual() -> None:
             "huge": pa.array([2**64 - 1, 0, None], pa.uint64()),
             "tiny": pa.array([-128, 127, None], pa.int8()),
             "single": pa.array([0.1, float("nan"), None], pa.float32()),
-            "wide": pa.array([Decimal("9" * 30 + ".5"), Decimal("-0.01"), None], pa.decimal128(38, 4)),
+            "wide": pa.array(
+                [Decimal("9" * 30 + ".5"), Decimal("-0.01"), None], pa.decimal128(38, 4)
+            ),
             "millis": pa.array(moments, pa.timestamp("ms")),
             "nanos": pa.array(moments, pa.timestamp("ns")),
             "time": pa.array([0, 86_399_999_999, None], pa.time64("us")),
@@ -131,6 +150,7 @@ def unusual() -> None:
             "deep": pa.array([[[dt.date(2024, 2, 29)], None, []], [], None]),
         }
     )
+    table = table.cast(table.schema.set(0, table.schema[0].with_nullable(False)))
     pq.write_table(table, "unusual.parquet", compression="brotli")
     pq.write_table(table.drop_columns(["map", "deep", "category"]), "flat.parquet")
 
@@ -157,7 +177,9 @@ def comparable(table: pa.Table) -> list[dict[str, Any]]:
         if pa.types.is_timestamp(field.type):
             scale = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[field.type.unit]
             ticks = table[at].cast(pa.int64()).to_pylist()
-            table = table.set_column(at, field.name, [[None if it is None else str(it * scale) for it in ticks]])
+            table = table.set_column(
+                at, field.name, [[None if it is None else str(it * scale) for it in ticks]]
+            )
     rows: list[dict[str, Any]] = table.to_pylist()
     return rows
 
@@ -183,7 +205,9 @@ def read_output(path: str) -> pa.Table:
 
 
 def check_statistics(statistics: Any, column: pa.ChunkedArray) -> None:
-    if statistics is not None and (pa.types.is_primitive(column.type) or column.type == pa.string()):
+    if statistics is not None and (
+        pa.types.is_primitive(column.type) or column.type == pa.string()
+    ):
         values = column.drop_null().to_pylist()
         assert statistics.null_count == column.null_count
         assert not values or statistics.min <= min(values) <= max(values) <= statistics.max

@@ -12,7 +12,7 @@ use mrjoin_warehouse::parquet::{Column, ParquetOutput, ParquetSink};
 
 use crate::columns::usual_columns;
 use crate::job::Job;
-use crate::plan::{Plan, Stage};
+use crate::plan::{Join, Plan, Stage};
 
 /// Calls `write` with a sink for the rows of `stage`, which `write` must finish. That is `sink`
 /// itself, unless the rows are to become Parquet.
@@ -31,20 +31,39 @@ pub fn with_encoder<T>(
 
 /// None unless `stage` writes Parquet.
 pub(super) fn output_of(plan: &Plan, stage: &Stage) -> Result<Option<Arc<ParquetOutput>>> {
+    // A stored chunk says whether it may have nulls, so it can be copied only into a column that agrees.
+    let is_required = |input: usize, column| {
+        plan.inputs[input].format.typed().is_some_and(|it| it.is_required(column))
+    };
     let columns = match (stage.join(), stage.enrich()) {
         _ if !stage.writes_parquet() => return Ok(None),
-        (Some(join), _) => {
-            let typed = |column: OutputColumn| Column {
-                cell_type: type_of(&join.job, column.source),
-                name: column.name,
+        (Some(Join { job, inputs, method, .. }), _) => {
+            let (probe, keys) = (
+                method.build_side().other(),
+                Sides::try_new(|side| job.layouts[side].key_columns())?,
+            );
+            let has_probe_row = !job.output_options.how.ever_keeps_alone(probe.other());
+            let typed = |OutputColumn { name, source, .. }| {
+                let is_required = has_probe_row
+                    && match source {
+                        ColumnSource::Cell(side, column) => {
+                            side == probe && is_required(inputs[side], column)
+                        }
+                        ColumnSource::Key(part) => Side::BOTH.iter().all(|&side| {
+                            keys[side].get(part).is_some_and(|&it| is_required(inputs[side], it))
+                        }),
+                        ColumnSource::Indicator => false,
+                    };
+                Column { name, cell_type: type_of(job, source), is_required }
             };
-            columns_of(&join.job)?.into_iter().map(typed).collect()
+            columns_of(job)?.into_iter().map(typed).collect()
         }
         (_, enrich) => {
             let job = &enrich.expect("only joins and enrichments write tables").job;
             let columns = job.columns.iter().map(|(name, from)| Column {
                 name: name.clone(),
                 cell_type: job.tables[from.table].layout.cell_type(from.column).cloned(),
+                is_required: from.table == 0 && is_required(0, from.column),
             });
             columns.collect()
         }

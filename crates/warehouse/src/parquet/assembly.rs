@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::{Array, ArrayRef, UInt32Array, new_empty_array};
-use arrow_schema::Field;
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 use mrjoin_formats::split::Split;
@@ -349,9 +348,9 @@ impl Recipe {
         let (chunks, leaves): (Vec<_>, Vec<_>) =
             (file.chunks(group, column).collect(), self.output.leaves(at).collect());
         let stored: i64 = chunks.iter().map(|chunk| chunk.compressed_size()).sum();
-        let (own, wanted) = (file.data_type(column), &self.output.columns[at]);
-        let is_alike = own.equals_datatype(&wanted.data_type())
-            && Some(cell_type(&Field::new("", own.clone(), true))) == wanted.cell_type
+        let (own, wanted) = (file.field(column), &self.output.columns[at]);
+        let is_alike = own.data_type().equals_datatype(&wanted.data_type())
+            && Some(cell_type(own)) == wanted.cell_type
             && chunks.len() == leaves.len()
             && chunks
                 .iter()

@@ -86,8 +86,11 @@ impl Indexes {
     pub fn chunk(&self, array: &ArrayRef, leaf: ColumnDescPtr) -> Result<Option<Chunk>> {
         let has_nulls =
             array.null_count() > 0 && self.used.iter().any(|&row| array.is_null(row as usize));
-        let dictionary =
-            if has_nulls { None } else { self.dictionary(array, leaf.physical_type()) };
+        let dictionary = if has_nulls || leaf.max_def_level() != 1 {
+            None
+        } else {
+            self.dictionary(array, leaf.physical_type())
+        };
         let Some((values, statistics)) = dictionary else { return Ok(None) };
         let Some((buf, length)) = compress(values, self.compression) else { return Ok(None) };
 

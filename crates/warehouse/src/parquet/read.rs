@@ -17,7 +17,7 @@ use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::{LogicalType, Type as PhysicalType};
+use parquet::basic::Type as PhysicalType;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
@@ -30,8 +30,6 @@ use crate::render;
 pub struct ParquetFile {
     pub bytes: FileBytes,
     metadata: ArrowReaderMetadata,
-    /// With the marks of UUIDs.
-    schema: Arc<Schema>,
 }
 
 impl ParquetFile {
@@ -57,17 +55,12 @@ impl ParquetFile {
                 field.set_data_type(DataType::Timestamp(TimeUnit::Microsecond, None));
             }
         }
-        let schema = Arc::new(Schema::new(fields.clone()));
+        let schema = Arc::new(Schema::new(fields));
         if schema.fields() != metadata.schema().fields() {
             metadata =
                 ArrowReaderMetadata::try_new(Arc::clone(&footer), options.with_schema(schema))?;
         }
-        for (field, root) in fields.iter_mut().zip(roots) {
-            if root.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid) {
-                field.metadata_mut().insert("logicalType".into(), "uuid".into());
-            }
-        }
-        let file = Self { bytes, metadata, schema: Arc::new(Schema::new(fields)) };
+        let file = Self { bytes, metadata };
         // A group that no split holds would be lost.
         if file
             .groups()
@@ -92,14 +85,14 @@ impl ParquetFile {
             .map(|(_, chunk)| chunk)
     }
 
-    pub fn data_type(&self, column: usize) -> &DataType {
-        self.schema.field(column).data_type()
+    pub fn field(&self, column: usize) -> &Field {
+        self.metadata.schema().field(column)
     }
 
     /// The least and the greatest value of a `column` in a `group`, as text.
     fn bounds(&self, group: usize, column: usize) -> Option<[Buffer; 2]> {
         let (field, groups) =
-            (self.schema.field(column), [self.metadata.metadata().row_group(group)]);
+            (self.metadata.schema().field(column), [self.metadata.metadata().row_group(group)]);
         // Old writers compared bytes and unsigned numbers as signed.
         self.chunks(group, column).next()?.statistics().filter(|it| !it.is_min_max_deprecated())?;
         let converter = StatisticsConverter::try_new(
@@ -129,7 +122,7 @@ pub fn stored_range(chunk: &ColumnChunkMetaData) -> Range<u64> {
 
 impl ColumnarFile for ParquetFile {
     fn schema(&self) -> Arc<Schema> {
-        Arc::clone(&self.schema)
+        Arc::clone(self.metadata.schema())
     }
 
     fn groups(&self) -> Vec<Group> {
@@ -179,7 +172,7 @@ impl ColumnarFile for ParquetFile {
                 _ => return true,
             };
             let column = places[filter.column]
-                .filter(|&at| cell_type(self.schema.field(at)).key_kind() == Some(kind));
+                .filter(|&at| cell_type(self.metadata.schema().field(at)).key_kind() == Some(kind));
             let bounds = column.and_then(|column| self.bounds(group.number, column));
             bounds.is_none_or(|[least, most]| test.may_keep(least.bytes(), most.bytes()))
         })

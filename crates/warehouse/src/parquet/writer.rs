@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use arrow_array::ArrayRef;
 use arrow_schema::{Field, Schema};
 use bytes::Bytes;
+use mrjoin_formats::types::CellType;
 use mrjoin_rows::resources::Resources;
 use mrjoin_rows::sink::Sink;
 use mrjoin_rows::strings::excerpt;
@@ -24,6 +25,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use serde::{Deserialize, Serialize};
 
+use crate::arrow_types;
 use crate::build::Column;
 
 /// A column with more distinct values than fit in this is written plainly, which is also faster.
@@ -95,7 +97,8 @@ impl ParquetOutput {
             let name = str::from_utf8(&column.name).ok().with_context(|| {
                 format!("the name {} is not UTF-8, which Parquet needs; name the file's encoding with --encoding", excerpt(&*column.name))
             })?;
-            Ok(Field::new(name, column.data_type(), true))
+            Ok(arrow_types::field(name, column.cell_type.as_ref().unwrap_or(&CellType::String))
+                .with_nullable(!column.is_required))
         };
         let fields = columns.iter().map(field).collect::<Result<Vec<_>>>()?;
         let arrow = Arc::new(Schema::new(fields.clone()));

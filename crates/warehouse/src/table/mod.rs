@@ -45,6 +45,8 @@ pub struct TypedTable {
     names: Vec<Text>,
     /// The types of those, and then of the partitions.
     pub(crate) types: Vec<CellType>,
+    /// For each of the files' columns, whether every file declares that it has no nulls.
+    required: Vec<bool>,
     partitions: Partitions,
     /// Whether the user has listed the members of JSON objects that are columns.
     is_closed: bool,
@@ -52,7 +54,18 @@ pub struct TypedTable {
 
 impl TypedTable {
     pub(crate) fn new(format: TypedFormat, partitions: Partitions) -> Self {
-        Self { format, names: Vec::new(), types: Vec::new(), partitions, is_closed: false }
+        Self {
+            format,
+            names: Vec::new(),
+            types: Vec::new(),
+            required: Vec::new(),
+            partitions,
+            is_closed: false,
+        }
+    }
+
+    pub fn is_required(&self, column: usize) -> bool {
+        self.required.get(column) == Some(&true)
     }
 
     /// The first rows, and how many there are. `is_whole` if there are no others.
@@ -68,7 +81,7 @@ impl TypedTable {
         }
         let (is_whole, marks) =
             ((head.len() as u64) < HEAD_BYTES, Marks::of(&head, &Dialect::default()));
-        head.truncate(marks.last_row_end(head.len()).unwrap_or(0));
+        head.truncate(marks.last_row_end(head.len()).map_or(0, |last| last + 1));
         Ok((head, marks.rows().count() as u64, is_whole))
     }
 }

@@ -51,15 +51,24 @@ impl TypedTable {
 
     fn survey_footers(&mut self, files: Vec<FileRange>) -> Result<Option<u64>> {
         let (format, mut rows) = (self.format, Some(0u64));
+        let mut required_in = Vec::new();
         let look = |range: &FileRange| {
             let file = open_columnar(format, range)?;
-            Ok((file.columns(), file.groups().iter().map(|group| group.rows).sum::<Option<u64>>()))
+            Ok((
+                file.columns(),
+                file.schema(),
+                file.groups().iter().map(|group| group.rows).sum::<Option<u64>>(),
+            ))
         };
-        in_order(&files, look, |((names, types), own_rows)| {
+        in_order(&files, look, |((names, types), schema, own_rows)| {
             rows = rows.zip(own_rows).map(|(rows, own)| rows.saturating_add(own));
             let known = self.names.len();
             for (at, (name, cell_type)) in names.into_iter().zip(types).enumerate() {
-                match place_of(&self.names[..known], &name, at) {
+                let place = place_of(&self.names[..known], &name, at);
+                required_in.resize(self.names.len() + 1, 0);
+                required_in[place.unwrap_or(self.names.len())] +=
+                    usize::from(!schema.field(at).is_nullable());
+                match place {
                     Some(column) => self.types[column] = self.types[column].widen(&cell_type),
                     None => {
                         self.names.push(name);
@@ -68,6 +77,11 @@ impl TypedTable {
                 }
             }
         })?;
+        self.required = required_in
+            .into_iter()
+            .take(self.names.len())
+            .map(|count| count == files.len())
+            .collect();
         Ok(rows)
     }
 
