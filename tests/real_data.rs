@@ -154,8 +154,14 @@ fn parquet_testing() {
             let enrich = format!(
                 "mrjoin enrich S --with R --on 1=nothing --key-type text {flags} -o out.parquet --overwrite"
             );
+            // PyArrow overflows on that file's last row, whose value is from its documentation.
+            let rows = if file.ends_with("int96_from_spark.parquet") {
+                "5 && mrjoin enrich out.parquet --with R --on 1=nothing --key-type text | grep '^290000-12-30 23:00:00,'"
+            } else {
+                ""
+            };
             sandbox
-                .run(&format!("{enrich} && {TOOLS} same out.parquet S # {}", file.display()))
+                .run(&format!("{enrich} && {TOOLS} same out.parquet S {rows} # {}", file.display()))
                 .succeeds();
         }
     }

@@ -156,12 +156,12 @@ def tables() -> None:
 
 
 def digest(case: Case, output: str) -> None:
-    """Each value is cast to its type in TPC-H, since the engines spell and store them differently."""
+    """Each value is cast to its type in TPC-H, as the engines spell and store them differently."""
     import duckdb
 
     duckdb.execute("SET enable_progress_bar = false")
     ending = case.ending.replace(".csv", ".parquet")
-    types = {}
+    types: dict[str, object] = {}
     for table in ["lineitem", *case.lookups]:
         rows = duckdb.read_parquet(table + ending)
         types |= dict(zip(rows.columns, rows.types, strict=True))

@@ -148,11 +148,14 @@ fn a_folder_or_a_globstar_reads_every_depth_once() {
     sandbox.run(links).succeeds();
     let rows = |names: &[&str]| routes::lines(names.len(), |at| format!("1\ta\t1,{}", names[at]));
     for records in ["g", "'g/**/*.csv'", "'g/**'", "'g/**/**/*.csv'"] {
-        sandbox.each_gives(&readings(records), rows(&["top", "mid", "low", "spark", "far"]));
+        sandbox.each_gives(
+            &readings(&format!("{records} --no-partitions")),
+            rows(&["top", "mid", "low", "spark", "far"]),
+        );
     }
     sandbox.each_gives(&readings("'**/c/*.csv'"), rows(&["low"]));
     sandbox.each_gives(&readings("'g/{b,latest}/m*'"), rows(&["mid"]));
-    sandbox.each_gives(&readings("'g/*/part.csv'"), rows(&["spark"]));
+    sandbox.each_gives(&readings("'g/*/part.csv' --no-partitions"), rows(&["spark"]));
 }
 
 #[test]
@@ -181,7 +184,7 @@ fn data_that_is_still_being_written_is_refused() {
     }
     sandbox.write("all/out/_SUCCESS", "").write("days/_SUCCESS", "");
     for records in unfinished {
-        sandbox.run(&format!("mrjoin join S {records}")).prints("1\ta\t1,x\n");
+        sandbox.run(&format!("mrjoin join S {records} --no-partitions")).prints("1\ta\t1,x\n");
     }
 }
 

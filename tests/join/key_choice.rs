@@ -120,5 +120,5 @@ fn the_format_follows_the_outputs_name_and_then_the_inputs() {
             .run(&format!("rm -f out*; mrjoin join S R {flags} && gzip -dcf out*"))
             .prints(expected);
     }
-    sandbox.run("mrjoin join S R -o out.parquet").fails_naming(&["cannot write .parquet"]);
+    sandbox.run("mrjoin join S R -o out.orc").fails_naming(&["cannot write .orc"]);
 }

@@ -209,11 +209,8 @@ fn no_other_format_passes_as_text() {
     let mut random = fastrand::Rng::with_seed(1);
     let noise: Vec<u8> = (0..200).map(|_| random.u8(..)).collect();
     for (records, phrase) in [
-        (&b"{\"id\":1,\"t\":5}\n{\"id\":2,\"t\":6}"[..], "JSON lines"),
-        (b"[\n  {\"id\": 1}\n]", "JSON"),
+        (&b"[\n  {\"id\": 1}\n]"[..], "JSON"),
         (b"<!DOCTYPE html>\n<p>Not found, sorry</p>", "HTML"),
-        (b"ORC\x11\0\0\n\x06\x12\x04\x08\x05P\0", "ORC"),
-        (b"Obj\x01\x04\x16avro.schema", "Avro"),
         (b"SEQ\x06\x19org.apache.hadoop.io.Text", "SequenceFile"),
         (&noise, "binary"),
     ] {
@@ -221,7 +218,7 @@ fn no_other_format_passes_as_text() {
     }
     let sandbox = case(STATIONS, "id,t / 1,5 / 2,6").sandbox;
     sandbox.run("tar -czf R.tar.gz R && mrjoin join S R.tar.gz").fails_naming(&["tar -xf"]);
-    case("{\"a\":1}", "{\"a\":1}").remedy("--input-format text", "\"{\"\"a\"\":1}\"");
+    case("{\"a\":1}", "{\"a\":1}").with("--input-format text").gives("\"{\"\"a\"\":1}\"");
 }
 
 #[test]

@@ -65,7 +65,9 @@ fn a_list_that_names_no_one_column_stops_the_join() {
     ]);
     flights().with("--drop name").stops(&["--drop", "several columns are called `name`"]);
     flights().with("--select 'dep_* as x'").stops(&["more than one column"]);
-    flights().with("--select 'alt as x,flight as x'").stops(&["two columns the name `x`"]);
+    flights()
+        .with("--select 'alt as x,flight as x'")
+        .stops(&["two columns would have the name `x`"]);
     flights().with("--drop '*'").stops(&["leaves no column"]);
     flights().with("--how=left-anti --select right.alt").stops(&["no columns of the records"]);
     flights()

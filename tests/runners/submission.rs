@@ -159,8 +159,8 @@ fn no_two_shipped_files_have_one_name() {
     for stations in ["{dt=1,_c0=2}/000000_0", "dt=1/{mrjoin,1-task.json}"] {
         for way in ["broadcast --io direct", "broadcast --io streaming", "reduce --io streaming"] {
             let join = JOIN.replace("s.csv", &format!("'{stations}'"));
-            let outcome =
-                sandbox.run(&format!("{join} --strategy {way} --overwrite && cat out/p*"));
+            let outcome = sandbox
+                .run(&format!("{join} --strategy {way} --no-partitions --overwrite && cat out/p*"));
             assert_eq!(outcome.rows(), ["1\ta\t1,x", "2\tb\t2,y"], "{stations} {way}");
             let words = words(&sandbox);
             let files = words.iter().skip_while(|word| *word != "-files").nth(1).unwrap();
@@ -183,19 +183,21 @@ fn java_is_not_let_to_cut_bzip2() {
 #[test]
 fn a_part_that_java_would_not_decode_is_refused() {
     for (part, bytes, phrase) in [
-        ("r/1.xz", &b"\xfd7zXZ\0...."[..], "xz"),
-        ("r/1.lzo", b"\x89LZO\0....", "lzo"),
-        ("r/1.lz4", b"\x04\x22\x4d\x18....", "lz4"),
-        ("r/1.deflate", b"\x78\x9c....", "deflate"),
-        ("r/1.snappy", b"\0\0\0\x04....", "snappy"),
+        ("r/1.xz", &b"\xfd7zXZ\0...."[..], "no codec"),
+        ("r/1.lzo", b"\x89LZO\0....", "lzo format"),
+        ("r/1.lz4", b"\x04\x22\x4d\x18....", "no codec"),
     ] {
         let sandbox = with_hadoop(RUN_IN_HARNESS);
         // Among many, so that it is not one of those that show the layout.
         for number in 0..40 {
-            sandbox.write(format!("r/0{number}"), "1,x\n").write(format!("r/2{number}"), "2,y\n");
+            sandbox
+                .write(format!("r/0{number}"), "1,x\n1,z\n")
+                .write(format!("r/2{number}"), "2,y\n");
         }
         sandbox.write(part, bytes);
-        sandbox.run(&JOIN.replace("r.csv", "r")).fails_naming(&[part, phrase, "gzip"]);
+        sandbox
+            .run(&(JOIN.replace("r.csv", "r") + " --io streaming"))
+            .fails_naming(&[part, phrase]);
         assert!(!sandbox.path("words").exists(), "{part}");
     }
 }

@@ -8,7 +8,7 @@ use mrjoin_rows::side::{Side, Sides};
 use mrjoin_rows::strings::{Text, excerpt};
 use mrjoin_rows::{Context, Result, ensure};
 
-use crate::column_list::{Chosen, fits, is_pattern, select_and_drop};
+use crate::column_list::{Chosen, fits, is_pattern, plain_items, select_and_drop};
 use crate::columns::{check_names_differ, make_names_distinct, own_column, usual_columns};
 use crate::job::Job;
 
@@ -39,7 +39,9 @@ impl Selection {
         })?;
         let column = |(source, name): Chosen<_>| match name {
             Some(name) => OutputColumn { name, is_renamed: true, source },
-            None => own_column(schemas, source),
+            None => finder
+                .named_in(self.select.as_deref(), source)
+                .unwrap_or_else(|| own_column(schemas, source)),
         };
         let mut columns: Vec<_> = chosen.into_iter().map(column).collect();
         if self.indicator {
@@ -77,6 +79,14 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
+    /// The usual column from `source`, if `list` calls it by its usual name, which it then keeps.
+    fn named_in(&self, list: Option<&[u8]>, source: ColumnSource) -> Option<OutputColumn> {
+        let at = self.usual.iter().position(|column| column.source == source)?;
+        plain_items(list?)
+            .any(|item| matching(&self.usual_names, item) == [at])
+            .then(|| self.usual[at].clone())
+    }
+
     fn find(&self, item: &[u8]) -> Result<Vec<ColumnSource>> {
         let (own, usual_names) = (|source| own_column(self.schemas, source), &self.usual_names);
         if let [at] = matching(usual_names, item)[..] {

@@ -4,7 +4,7 @@
 other_tools.py tables SEED            main.* and look.*, at random, in every typed format
 other_tools.py unusual                rare types, encodings and containers
 other_tools.py joined OUT HOW         OUT is the join of look with main, by a nested loop
-other_tools.py same OUT FILE          OUT has FILE's rows, in order, in FILE's columns
+other_tools.py same OUT FILE [ROWS]   OUT has FILE's rows, in order, in FILE's columns
 other_tools.py as-text OUT FILE       the same, as DuckDB reads the CSV file OUT
 other_tools.py codecs OUT             prints the codec of each column of OUT
 """
@@ -240,8 +240,10 @@ def compare(got: pa.Table, wanted: pa.Table) -> None:
         assert spell(own) == spell(theirs), (own, theirs)
 
 
-def same(path: str, original: str) -> None:
-    compare(read_output(path), pq.read_table(original, coerce_int96_timestamp_unit="us"))
+def same(path: str, original: str, rows: str = "") -> None:
+    first = slice(int(rows) if rows else None)
+    wanted = pq.read_table(original, coerce_int96_timestamp_unit="us")
+    compare(read_output(path)[first], wanted[first])
 
 
 def as_text(path: str, original: str) -> None:
