@@ -22,6 +22,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescriptor;
 
 use super::dictionary::{Indexes, NO_ROW, stored_chunk};
+use super::encoder::TAKEN_ROWS;
 use super::read::stored_range;
 use super::writer::{Chunk, FileWriter, ParquetOutput};
 use crate::arrow_types::cell_type;
@@ -31,8 +32,6 @@ use crate::table::{Piece, TypedTable};
 
 /// A row group that matches many rows each is cut into groups of this many.
 const MOST_GROUP_ROWS: usize = 1 << 23;
-/// So many look-up rows are gathered at a time for the library's encoder.
-const TAKEN_ROWS: usize = 4096;
 
 const LOST_ORDER: &str = "the look-up table is far larger than its start suggested; raise --memory, or pass --strategy reduce";
 
@@ -281,7 +280,7 @@ impl Recipe {
         let is_whole = picks[0].iter().copied().eq(0..rows as u32);
         ensure!(is_whole || picks[0].is_sorted(), LOST_ORDER);
         let indexes = |(table, rows): (&LookupColumns, &Vec<u32>)| {
-            Indexes::new(rows, table.rows()?, self.output.compression)
+            Indexes::new(rows, table.rows()?, true, self.output.compression)
         };
         let indexes: Vec<_> = self.lookups.iter().zip(&picks[1..]).map(indexes).collect();
 
@@ -302,11 +301,7 @@ impl Recipe {
                 chunks.push(vec![chunk]);
                 continue;
             }
-            for rows in picks[table].chunks(TAKEN_ROWS) {
-                let rows: UInt32Array =
-                    rows.iter().map(|&row| (row != NO_ROW).then_some(row)).collect();
-                encoder.write(&take(array, &rows, None).context("a look-up table")?)?;
-            }
+            encoder.write_rows(array, &picks[table])?;
             chunks.push(encoder.finish()?);
         }
 

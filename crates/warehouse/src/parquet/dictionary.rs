@@ -1,4 +1,4 @@
-//! Writes a look-up table's columns as dictionaries of the rows that a row group uses.
+//! Writes columns as dictionaries, such as a look-up table's, of the rows that a row group uses.
 //!
 //! Each value is then encoded once, however many rows have it. And all columns of one table have
 //! the same page of indexes, which is packed and compressed once.
@@ -31,6 +31,7 @@ pub struct Indexes {
     used: Vec<u32>,
     rows: usize,
     nulls: u64,
+    is_nullable: bool,
     /// The data page, and its length before it was compressed.
     page: (Bytes, usize),
     compression: Compression,
@@ -38,7 +39,12 @@ pub struct Indexes {
 
 impl Indexes {
     /// `rows` are numbers below `table_rows`, or [`NO_ROW`]. None if it would be of no use.
-    pub fn new(rows: &[u32], table_rows: usize, compression: Compression) -> Option<Self> {
+    pub fn new(
+        rows: &[u32],
+        table_rows: usize,
+        is_nullable: bool,
+        compression: Compression,
+    ) -> Option<Self> {
         // A bit for each row of the table stays in the cache, and gives the used rows in their order.
         let mut bits = vec![0u64; table_rows.div_ceil(64)];
         let present = || rows.iter().copied().filter(|&row| row != NO_ROW);
@@ -70,13 +76,19 @@ impl Indexes {
             );
         }
         let width = (used.len().checked_sub(1)? as u32).bit_width().max(1);
-        let mut page = [&(levels.len() as u32).to_le_bytes()[..], &levels, &[width as u8]].concat();
+        let mut page = if is_nullable {
+            [&(levels.len() as u32).to_le_bytes()[..], &levels].concat()
+        } else {
+            Vec::new()
+        };
+        page.push(width as u8);
         push_packed(present().map(rank), count, width, &mut page);
         Some(Self {
             used,
             rows: rows.len(),
             nulls: (rows.len() - count) as u64,
             page: compress(page, compression)?,
+            is_nullable,
             compression,
         })
     }
@@ -86,7 +98,7 @@ impl Indexes {
     pub fn chunk(&self, array: &ArrayRef, leaf: ColumnDescPtr) -> Result<Option<Chunk>> {
         let has_nulls =
             array.null_count() > 0 && self.used.iter().any(|&row| array.is_null(row as usize));
-        let dictionary = if has_nulls || leaf.max_def_level() != 1 {
+        let dictionary = if has_nulls || leaf.max_def_level() != i16::from(self.is_nullable) {
             None
         } else {
             self.dictionary(array, leaf.physical_type())

@@ -6,6 +6,8 @@
 
 mod assembly;
 mod dictionary;
+mod distinct;
+mod encoder;
 pub(crate) mod read;
 mod sink;
 mod writer;

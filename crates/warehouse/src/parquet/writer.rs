@@ -5,7 +5,6 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
-use arrow_array::ArrayRef;
 use arrow_schema::{Field, Schema};
 use bytes::Bytes;
 use mrjoin_formats::types::CellType;
@@ -14,9 +13,7 @@ use mrjoin_rows::sink::Sink;
 use mrjoin_rows::strings::excerpt;
 use mrjoin_rows::{Context, Error, Result};
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::arrow::arrow_writer::{
-    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
-};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory};
 use parquet::basic;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
@@ -25,11 +22,12 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
 use serde::{Deserialize, Serialize};
 
+use super::encoder::Encoder;
 use crate::arrow_types;
 use crate::build::Column;
 
-/// A column with more distinct values than fit in this is written plainly, which is also faster.
-const DICTIONARY_BYTES: usize = 128 << 10;
+/// The library gets the columns that have too many values for our own dictionaries, so it should give up early.
+const DICTIONARY_BYTES: usize = 32 << 10;
 
 /// Of the Parquet columns that mrjoin encodes. Those that it copies keep their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,37 +130,15 @@ impl ParquetOutput {
     /// An encoder for each column of one row group.
     pub(super) fn encoders(&self) -> Result<Vec<Encoder<'_>>> {
         let mut encoders: Vec<_> =
-            self.fields.iter().map(|field| Encoder { field, leaves: Vec::new() }).collect();
+            self.fields.iter().map(|field| Encoder::new(field, self.compression)).collect();
         for (leaf, writer) in
             self.factory.create_column_writers(0).map_err(own_error)?.into_iter().enumerate()
         {
-            encoders[self.schema.get_column_root_idx(leaf)].leaves.push(writer);
+            encoders[self.schema.get_column_root_idx(leaf)]
+                .leaves
+                .push((self.schema.column(leaf), writer));
         }
         Ok(encoders)
-    }
-}
-
-pub(super) struct Encoder<'a> {
-    field: &'a Field,
-    leaves: Vec<ArrowColumnWriter>,
-}
-
-impl Encoder<'_> {
-    pub fn write(&mut self, array: &ArrayRef) -> Result<()> {
-        let leaves = compute_leaves(self.field, array).map_err(own_error)?;
-        self.leaves
-            .iter_mut()
-            .zip(&leaves)
-            .try_for_each(|(writer, leaf)| writer.write(leaf).map_err(own_error))
-    }
-
-    pub fn finish(self) -> Result<Vec<Chunk>> {
-        self.leaves
-            .into_iter()
-            .map(|writer| {
-                writer.close().map(|chunk| Chunk::Encoded(chunk.into())).map_err(own_error)
-            })
-            .collect()
     }
 }
 
