@@ -116,21 +116,22 @@ fn broadcast_files_with_one_base_name_arrive_whole() {
     stage.sandbox.write("dt=1/000000_0", "1,a\n").write("dt=2/000000_0", "2,b\n");
     stage.sandbox.write("R", "1,x\n2,y\n");
     for io in ["direct", "streaming"] {
-        let join = format!("mrjoin join 'dt=*' R --runner hadoop --strategy broadcast --io {io}");
-        assert_eq!(stage.run(&join).rows(), ["1\ta\t1,x", "2\tb\t2,y"], "{io}");
+        let join = format!(
+            "mrjoin join 'dt=*' R --runner hadoop --strategy broadcast --io {io} --format text"
+        );
+        assert_eq!(stage.run(&join).rows(), ["1\ta,1\t1,x", "2\tb,2\t2,y"], "{io}");
     }
 }
 
 #[test]
 #[ignore = "needs the development cluster"]
-fn a_codec_of_javas_is_read_only_on_hdfs_and_in_javas_framing() {
+fn java_is_given_its_codecs_only_in_its_own_framing() {
     let stage = Stage::new();
     let mut deflated = ZlibEncoder::new(Vec::new(), Default::default());
     deflated.write_all(b"2,y\n").unwrap();
     stage.sandbox.write("S", "1,a\n2,b\n");
     stage.sandbox.write("r/0", "1,x\n").write("r/1.deflate", deflated.finish().unwrap());
-    stage.run("mrjoin join S r --runner hadoop").fails_naming(&["1.deflate", "not supported"]);
-    let join = "mrjoin join S $H/r --runner hadoop";
+    let join = "mrjoin join S $H/r --runner hadoop --io streaming";
     let rows = stage.run(&format!("hadoop fs -put r $H && {join}")).rows();
     assert_eq!(rows, ["1\ta\t1,x", "2\tb\t2,y"]);
     // One uncompressed chunk in the framing format, with no true checksum.
@@ -146,7 +147,7 @@ fn java_reads_every_partition_and_cuts_no_bzip2() {
     let make = "mkdir -p r/{dt=1,_c0=2,_logs}; head -n 400 r.csv | tee r/_logs/0 > r/dt=1/0
         tail -n +401 r.csv | bzip2 > r/_c0=2/0.bz2; hadoop fs -put r $H";
     stage.run(make).succeeds();
-    let join = "mrjoin join $H/s.csv \"$H/r/{dt=1,_c0=2}/*\" --runner hadoop --io streaming";
+    let join = "mrjoin join $H/s.csv \"$H/r/{dt=1,_c0=2}/*\" --runner hadoop --io streaming --no-partitions";
     assert_eq!(stage.run(join).rows(), expected);
     let script = "$PROJECT/streaming-scripts/hadoop-join.sh s.csv r out -fs file:/// -jt local";
     stage.run(&format!("{script} -D fs.local.block.size=512")).notes(&["number of splits:3"]);

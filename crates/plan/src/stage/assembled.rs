@@ -1,6 +1,6 @@
 //! A look-up from columns to columns, which need not decode what it only carries.
 //!
-//! The usual join or enrichment runs on [numbered](super::numbered) rows. An [`Assembly`] then makes
+//! The usual join or enrichment runs on numbered rows. An [`Assembly`] then makes
 //! the Parquet output of the main table's stored chunks and the look-up tables' arrays.
 
 use mrjoin_engine::memory::{MemoryGrant, table_limit, table_size};

@@ -111,7 +111,7 @@ impl Store for ShellStore {
     }
 
     fn open_decoded(&self, path: &Path) -> Option<io::Result<Reader>> {
-        if !matches!(path.extension()?.to_str()?, "snappy" | "lz4" | "lzo" | "deflate") {
+        if path.extension()? != "lzo" {
             return None;
         }
         let contents = self.start(&["-text", &self.glob(path)], Stdio::null());

@@ -1,7 +1,7 @@
 //! Files of typed columns as one table of rows.
 //!
 //! The files line up by the names of their columns, and their folders add more. They are read in
-//! [pieces](Piece), several at a time on threads of their own. Only the columns in use are decoded,
+//! pieces, several at a time on threads of their own. Only the columns in use are decoded,
 //! and the others are left empty.
 
 mod piece;
