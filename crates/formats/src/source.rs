@@ -20,7 +20,7 @@ use crate::text::options::{InferMode, LayoutOptions};
 use crate::text::reorder::Rewriter;
 
 /// Enough to hold a small look-up table whole.
-const HEAD_BYTES: usize = 1 << 20;
+pub const HEAD_BYTES: usize = 1 << 20;
 /// What text usually grows by when it is decompressed.
 const COMPRESSION_RATIO: u64 = 4;
 /// How many files of one row are passed over in search of a fuller one.
@@ -111,8 +111,8 @@ impl Source {
 
     /// Adds the columns of the `partitions` after the files' own.
     pub(crate) fn append_columns(&mut self, partitions: &Partitions) -> Result<()> {
-        let (layout, width) =
-            (&mut self.layout, self.inference.as_ref().and_then(|it| it.layout.width).unwrap_or(0));
+        let layout = &mut self.layout;
+        let width = layout.width.unwrap_or(0);
         let numbered =
             || (1..=width).map(|number| Text::from(&format!("column_{number}"))).collect();
         layout.given_names =

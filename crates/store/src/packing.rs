@@ -40,11 +40,6 @@ impl Packing {
         }
     }
 
-    /// Whether Hadoop has a codec for it.
-    pub fn is_hadoops(self) -> bool {
-        matches!(self, Self::Deflate | Self::Snappy | Self::Lz4)
-    }
-
     pub fn name(self) -> &'static str {
         &self.extension()[1..]
     }

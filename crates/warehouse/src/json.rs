@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 
 use foldhash::HashMap;
 use mrjoin_formats::split::FileRange;
+use mrjoin_formats::text::scan::BOM;
 use mrjoin_formats::types::CellType;
 use mrjoin_rows::bytes::{Buffer, Piece};
 use mrjoin_rows::strings::{Text, excerpt, printable};
@@ -84,7 +85,7 @@ impl Lines {
             let length = std::io::Read::take(&mut self.reader, MOST_LINE_BYTES)
                 .read_until(b'\n', &mut self.line)?;
             (self.number, self.bytes) = (self.number + 1, self.bytes + length as u64);
-            let line = self.line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.line).trim_ascii();
+            let line = self.line.strip_prefix(BOM).unwrap_or(&self.line).trim_ascii();
             if length == 0 {
                 return Ok(false);
             } else if line.is_empty() {

@@ -10,6 +10,7 @@ use mrjoin_formats::prepared::Manifest;
 use mrjoin_formats::source::Source;
 use mrjoin_formats::text::format::TextFormat;
 use mrjoin_formats::text::options::{LayoutOptions, TypedFormat};
+use mrjoin_formats::text::scan::BOM;
 use mrjoin_rows::Result;
 use mrjoin_store::{InputFile, Location, Magic};
 use serde::{Deserialize, Serialize};
@@ -114,7 +115,7 @@ fn by_contents(files: &[InputFile]) -> Option<TypedFormat> {
         Some(Magic::Avro) => Some(TypedFormat::Avro),
         _ => {
             let line = head
-                .strip_prefix(b"\xef\xbb\xbf")
+                .strip_prefix(BOM)
                 .unwrap_or(&head)
                 .trim_ascii_start()
                 .split(|&byte| byte == b'\n')

@@ -107,8 +107,9 @@ fn definitions(side: Option<Side>) -> Vec<Arg> {
         flag("input-format", "What the input is, whatever it looks like; csv and tsv also give the delimiter")
             .value_name("FORMAT")
             .value_parser(["text", "csv", "tsv", "jsonl", "parquet", "orc", "avro"]),
-flag("sheet", "The sheet of an xlsx workbook [default: the only one with data]").value_name("NAME"),
-flag("no-partitions", "Take no columns from name=value folders").action(ArgAction::SetTrue),
+        flag("sheet", "The sheet of an xlsx workbook [default: the only one with data]")
+            .value_name("NAME"),
+        flag("no-partitions", "Take no columns from name=value folders").action(ArgAction::SetTrue),
         flag("encoding", "Convert from this encoding to UTF-8 [default: bytes pass through]")
             .value_name("LABEL")
             .value_parser(|label: &str| encoding_for(label).map(|_| label.to_owned())),

@@ -130,14 +130,11 @@ impl Format for TextFormat {
             ..options.clone()
         };
         let mut source = self.infer_as(InferMode::FromSample, files.clone(), &own, bytes_read)?;
-        if source.layout.width.is_none() {
-            self.partitions = Partitions::default();
-            return self.infer(files, options, bytes_read);
-        }
         self.partitions =
             std::mem::take(&mut self.partitions).beside(&source.layout.names().unwrap_or_default());
-        if self.partitions.names.is_empty() {
-            return self.infer(files, options, bytes_read);
+        if source.layout.width.is_none() || self.partitions.names.is_empty() {
+            self.partitions = Partitions::default();
+            return self.infer_as(InferMode::FromSample, files, options, bytes_read);
         }
         source.append_columns(&self.partitions)?;
         source.layout.apply_choices(options).context(source.name().to_owned())?;

@@ -125,7 +125,7 @@ fn check_name(file: &InputFile) -> Result<()> {
     );
     let is_named_for_codec = match file.codec {
         Codec::Foreign(codec) => location.path.extension().is_some_and(|it| it == codec),
-        Codec::ReadOnly(packing) if !packing.is_hadoops() => {
+        Codec::ReadOnly(packing) if !packing.is_known_to_hadoop() => {
             bail!("Hadoop has no codec for {location}")
         }
         codec => {

@@ -77,9 +77,9 @@ impl Route {
             spec.schema.order = None;
             return Ok(Self::Row(Reparser::new(bound, spec)?));
         }
-        let kept = [spec.schema.key.clone(), spec.schema.value_columns()].concat();
-        let width = 1 + spec.schema.value_columns().len();
-        spec.source = RowSource::Projected(kept);
+        let values = spec.schema.value_columns();
+        let width = 1 + values.len();
+        spec.source = RowSource::Projected([spec.schema.key.clone(), values].concat());
         spec.schema = Schema { width: Some(width), key: vec![0], ..Schema::default() };
         let delimiter = spec.layout.dialect.shape.joiner()[0];
         Ok(Self::KeyAndValue(Reparser::new(bound, spec)?, delimiter))

@@ -57,8 +57,10 @@ pub(super) fn run(
     context: &ScanContext,
 ) -> Result<Option<StageStats>> {
     // A row that is set aside or sent to another part would leave a gap in the numbers.
-    let may_assemble = plan.max_bad_rows == 0 && sink.parts().is_none_or(|parts| parts == 1);
-    let Some(output) = output_of(plan, stage)?.filter(|_| may_assemble) else { return Ok(None) };
+    if plan.max_bad_rows > 0 || sink.parts().is_some_and(|parts| parts != 1) {
+        return Ok(None);
+    }
+    let Some(output) = output_of(plan, stage)? else { return Ok(None) };
     let lookups = match (stage.join(), stage.enrich()) {
         (Some(join), _) => Lookups::of_join(join)?,
         (_, enrich) => enrich.and_then(Lookups::of_enrichment),

@@ -91,8 +91,7 @@ impl ParquetFile {
 
     /// The least and the greatest value of a `column` in a `group`, as text.
     fn bounds(&self, group: usize, column: usize) -> Option<[Buffer; 2]> {
-        let (field, groups) =
-            (self.metadata.schema().field(column), [self.metadata.metadata().row_group(group)]);
+        let (field, groups) = (self.field(column), [self.metadata.metadata().row_group(group)]);
         // Old writers compared bytes and unsigned numbers as signed.
         self.chunks(group, column).next()?.statistics().filter(|it| !it.is_min_max_deprecated())?;
         let converter = StatisticsConverter::try_new(
@@ -172,7 +171,7 @@ impl ColumnarFile for ParquetFile {
                 _ => return true,
             };
             let column = places[filter.column]
-                .filter(|&at| cell_type(self.metadata.schema().field(at)).key_kind() == Some(kind));
+                .filter(|&at| cell_type(self.field(at)).key_kind() == Some(kind));
             let bounds = column.and_then(|column| self.bounds(group.number, column));
             bounds.is_none_or(|[least, most]| test.may_keep(least.bytes(), most.bytes()))
         })

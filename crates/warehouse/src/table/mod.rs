@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use mrjoin_formats::format::{Format, ScanContext};
 use mrjoin_formats::partitions::Partitions;
 use mrjoin_formats::prune::Pruner;
-use mrjoin_formats::source::{Estimate, Source};
+use mrjoin_formats::source::{self, Estimate, Source};
 use mrjoin_formats::split::{FileRange, Split};
 use mrjoin_formats::text::dialect::Dialect;
 use mrjoin_formats::text::input::TextInput;
@@ -33,8 +33,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::piece::Piece;
 
-/// As much as is sampled of text.
-const HEAD_BYTES: u64 = 1 << 20;
+const HEAD_BYTES: u64 = source::HEAD_BYTES as u64;
 /// A smaller piece takes less time to decode than a thread takes to start.
 const LEAST_BYTES_FOR_A_THREAD: u64 = 32 << 10;
 

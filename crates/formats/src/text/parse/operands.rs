@@ -55,13 +55,9 @@ impl OperandMaker {
                 unquoted: Buffer::default(),
             })),
         };
-        let end =
-            |(Operand::KeyPart { column, .. } | Operand::Position { column, .. }): &Operand| {
-                column + 1
-            };
         Some(Self {
             makers: operands.iter().map(maker).collect(),
-            field_limit: operands.iter().map(end).max()?,
+            field_limit: operands.iter().map(Operand::column).max()? + 1,
             ends: vec![0; operands.len()],
         })
     }
